@@ -1,0 +1,31 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const markup = "Text from users, agents and pages stays text: use textContent.";
+
+export default [
+  { ignores: ["bin/", "postern-data/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-implied-eval": "error",
+      "no-new-func": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-unused-vars": ["error", { ignoreRestSiblings: true }],
+      "no-restricted-properties": [
+        "error",
+        { property: "innerHTML", message: markup },
+        { property: "outerHTML", message: markup },
+        { property: "insertAdjacentHTML", message: markup },
+      ],
+    },
+  },
+  { files: ["web/**", "examples/**"], languageOptions: { globals: globals.browser } },
+  {
+    files: ["*.js", "e2e/**", "**/test/**", "**/testdata/**", "**/scripts/**", "**/*.test.js", "**/*.mjs"],
+    languageOptions: { globals: globals.node },
+  },
+];

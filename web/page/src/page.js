@@ -1,0 +1,1 @@
+export { covers } from "./scope.js";
