@@ -1,0 +1,84 @@
+// Package batch lets concurrent callers share one round trip: a commit, a query or an RPC.
+package batch
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+var errPanicked = errors.New("batch: the shared call panicked")
+
+// Batcher runs one batch at a time and gathers the next meanwhile. A lone caller waits for nobody.
+// A batch starts only after its last member joined, so a shared read is never older than a caller.
+type Batcher[In, Out any] struct {
+	run     func(context.Context, []In) ([]Out, error)
+	size    int
+	timeout time.Duration
+	turn    chan struct{}
+
+	mu   sync.Mutex
+	open *group[In, Out]
+}
+
+type group[In, Out any] struct {
+	in   []In
+	out  []Out
+	err  error
+	done chan struct{}
+}
+
+// New returns a Batcher of at most size items a batch. run must give one result for each item, in order.
+// The timeout covers a batch's wait for its turn as well as the run.
+func New[In, Out any](size int, timeout time.Duration, run func(context.Context, []In) ([]Out, error)) *Batcher[In, Out] {
+	return &Batcher[In, Out]{run: run, size: size, timeout: timeout, turn: make(chan struct{}, 1)}
+}
+
+// Do adds an item to the next batch and waits for its result. The first member's context lends
+// its values to the run; cancelling it does not stop a batch that others share.
+func (b *Batcher[In, Out]) Do(ctx context.Context, item In) (Out, error) {
+	b.mu.Lock()
+	g, first := b.open, b.open == nil
+	if first {
+		g = &group[In, Out]{done: make(chan struct{}), err: errPanicked}
+		b.open = g
+	}
+	i := len(g.in)
+	if g.in = append(g.in, item); len(g.in) == b.size {
+		b.open = nil
+	}
+	b.mu.Unlock()
+
+	if first {
+		b.lead(ctx, g)
+	}
+	if <-g.done; g.err != nil {
+		var none Out
+		return none, g.err
+	}
+	return g.out[i], nil
+}
+
+func (b *Batcher[In, Out]) lead(ctx context.Context, g *group[In, Out]) {
+	defer close(g.done)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.timeout)
+	defer cancel()
+	select {
+	case b.turn <- struct{}{}:
+		defer func() { <-b.turn }()
+		b.seal(g)
+		g.out, g.err = b.run(ctx, g.in)
+	case <-ctx.Done():
+		b.seal(g)
+		g.err = ctx.Err()
+	}
+}
+
+func (b *Batcher[In, Out]) seal(g *group[In, Out]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.open == g {
+		b.open = nil
+	}
+}

@@ -1,0 +1,97 @@
+// Package bus connects to NATS, embedding a server unless it is given the address of one.
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Subjects between services. No consumer outside may read or write under Internal.
+const (
+	Internal = "postern.internal."
+	// AuditSubject takes an audit.v1.EventBatch. The reply is an audit.v1.EventBatchReply.
+	AuditSubject = Internal + "audit"
+	// inboxPrefix keeps replies, which carry results, out of _INBOX, which consumers are often allowed to read.
+	inboxPrefix = Internal + "inbox"
+)
+
+// Config says which NATS to use.
+type Config struct {
+	// URL is one or more servers, separated by commas. Empty means an embedded server.
+	URL string
+	// Dir is where the embedded server keeps its streams.
+	Dir string
+}
+
+// Bus is a connection that reconnects for ever. While it is down, a publish fails instead of being held:
+// an invoke must not set out after its caller was told that it failed.
+type Bus struct {
+	*nats.Conn
+	JetStream jetstream.JetStream
+	embedded  *server.Server
+}
+
+// Open connects. It does not wait for a server that is down.
+func Open(config Config, log *slog.Logger) (*Bus, error) {
+	b := &Bus{}
+	options := []nats.Option{
+		nats.Name("postern"), nats.CustomInboxPrefix(inboxPrefix), nats.NoCallbacksAfterClientClose(),
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectBufSize(-1), nats.PingInterval(5 * time.Second),
+		nats.FlusherTimeout(5 * time.Second),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
+	}
+	var err error
+	if config.URL == "" {
+		if b.embedded, err = embed(config); err != nil {
+			return nil, fmt.Errorf("start the embedded NATS server: %w", err)
+		}
+		options = append(options, nats.InProcessServer(b.embedded))
+	}
+	if b.Conn, err = nats.Connect(config.URL, options...); err == nil {
+		b.JetStream, err = jetstream.New(b.Conn)
+	}
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	return b, nil
+}
+
+func embed(config Config) (*server.Server, error) {
+	embedded, err := server.NewServer(&server.Options{
+		DontListen: true, NoSigs: true, NoLog: true,
+		JetStream: true, StoreDir: filepath.Join(config.Dir, "nats"),
+		// An event leaves the outbox once the stream has acknowledged it, so that must mean "on disk".
+		SyncAlways: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	embedded.Start()
+	if !embedded.ReadyForConnections(30 * time.Second) {
+		embedded.Shutdown()
+		return nil, errors.New("it did not become ready; check that the data folder is writable")
+	}
+	return embedded, nil
+}
+
+// Close disconnects, and stops the embedded server.
+func (b *Bus) Close() {
+	if b.Conn != nil {
+		b.Conn.Close()
+	}
+	if b.embedded != nil {
+		b.embedded.Shutdown()
+		b.embedded.WaitForShutdown()
+	}
+}

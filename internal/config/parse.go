@@ -1,0 +1,88 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"sigs.k8s.io/yaml"
+)
+
+// Load reads and checks the file at path.
+func Load(path string) (*Settings, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the configuration: %w", err)
+	}
+	settings, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("configuration %s: %w", path, err)
+	}
+	return settings, nil
+}
+
+// Parse reads and checks a file's content. An error names the path of the key at fault.
+func Parse(data []byte) (*Settings, error) {
+	document, err := yaml.YAMLToJSONStrict(data)
+	if err != nil {
+		return nil, fmt.Errorf("not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	settings := &Settings{Limits: defaultLimits()}
+	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo))
+	if err := json.Unmarshal(document, settings, json.RejectUnknownMembers(true), json.WithUnmarshalers(defaults)); err != nil {
+		return nil, explain(err)
+	}
+	if err := settings.check(); err != nil {
+		return nil, err
+	}
+	return settings, nil
+}
+
+// withDefaults fills a value before it is read, so that a 0 in the file is not taken for a missing key.
+func withDefaults[T any](defaults func() T) *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(_ *jsontext.Decoder, into *T) error {
+		*into = defaults()
+		return errors.ErrUnsupported // go on with the usual decoding
+	})
+}
+
+func explain(err error) error {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	path := ""
+	for step := range semantic.JSONPointer.Tokens() {
+		if _, err := strconv.Atoi(step); err == nil {
+			path += "[" + step + "]"
+		} else {
+			path += "." + step
+		}
+	}
+	path = strings.TrimPrefix(path, ".")
+	switch {
+	case path == "":
+		return errors.New("the file must hold an object with the key tenants")
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("%q is not a known key; the keys there are %s", path, strings.Join(keysOf(semantic.GoType), ", "))
+	}
+	kinds := map[reflect.Kind]string{
+		reflect.String: "a string (in YAML, put it in quotes)", reflect.Int64: "a whole number", reflect.Slice: "a list", reflect.Struct: "an object",
+	}
+	return fmt.Errorf("%s must be %s", path, kinds[semantic.GoType.Kind()])
+}
+
+func keysOf(object reflect.Type) []string {
+	var keys []string
+	for field := range object.Fields() {
+		if key := field.Tag.Get("json"); key != "" && key != "-" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,145 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Query is a statement that returns rows. It runs when Scan or Each is called.
+type Query struct {
+	ctx  context.Context
+	db   *DB
+	tx   *Tx
+	text string
+	args []any
+}
+
+// Row is the current row of Query.Each.
+type Row interface {
+	Scan(into ...any) error
+}
+
+// Scan reads the only row, or returns ErrNoRows.
+func (q Query) Scan(into ...any) error {
+	found := false
+	err := q.Each(func(row Row) error {
+		found = true
+		return row.Scan(into...)
+	})
+	if err == nil && !found {
+		return ErrNoRows
+	}
+	return err
+}
+
+// Each calls read for every row. read must not use the database.
+func (q Query) Each(read func(Row) error) error {
+	ctx := q.ctx
+	if q.tx == nil && q.db.Shared() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, Timeout)
+		defer cancel()
+	}
+	rows, err := q.start(ctx)
+	if err != nil {
+		return err
+	}
+	for err == nil && rows.Next() {
+		err = read(rows)
+	}
+	if err != nil {
+		_ = rows.Close()
+		return err
+	}
+	return errors.Join(rows.Err(), rows.Close())
+}
+
+func (q Query) start(ctx context.Context) (*sql.Rows, error) {
+	switch {
+	case q.db.sqlite != nil:
+		statements := &q.db.sqlite.reads
+		if q.tx != nil {
+			statements = &q.db.sqlite.writes
+		}
+		statement, err := statements.get(q.db, q.text)
+		if err != nil {
+			return nil, err
+		}
+		// The driver starts a goroutine to watch a cancellable context, which costs more than most queries.
+		return statement.QueryContext(context.WithoutCancel(ctx), q.db.bind(q.args)...)
+	case q.tx != nil:
+		return q.tx.conn.QueryContext(ctx, q.db.translate(q.text), q.args...)
+	default:
+		return q.db.pool.QueryContext(ctx, q.db.translate(q.text), q.args...)
+	}
+}
+
+// All reads every row of q with scan. No rows give an empty list, not nil.
+func All[T any](q Query, scan func(Row) (T, error)) ([]T, error) {
+	list := []T{}
+	err := q.Each(func(row Row) error {
+		item, err := scan(row)
+		list = append(list, item)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+// Tx is a running transaction. It is valid only inside the function given to Write.
+type Tx struct {
+	ctx   context.Context
+	db    *DB
+	conn  *sql.Conn // PostgreSQL only
+	hooks []func()
+}
+
+// Query reads inside the transaction; it also runs statements with RETURNING.
+func (tx *Tx) Query(query string, args ...any) Query {
+	return Query{ctx: tx.ctx, db: tx.db, tx: tx, text: query, args: args}
+}
+
+// Exec runs a statement and returns how many rows it changed.
+func (tx *Tx) Exec(query string, args ...any) (int64, error) {
+	var result sql.Result
+	var err error
+	if tx.db.sqlite != nil {
+		result, err = tx.db.sqlite.exec(tx.db, query, args...)
+	} else {
+		result, err = tx.conn.ExecContext(tx.ctx, tx.db.translate(query), args...)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// ExecEach runs a statement once for each list of arguments, in one round trip, and returns each count of changed rows.
+func (tx *Tx) ExecEach(query string, argLists [][]any) ([]int64, error) {
+	if tx.db.Shared() && len(argLists) > 1 {
+		return tx.pipeline(query, argLists)
+	}
+	changed := make([]int64, len(argLists))
+	for i, args := range argLists {
+		var err error
+		if changed[i], err = tx.Exec(query, args...); err != nil {
+			return nil, err
+		}
+	}
+	return changed, nil
+}
+
+// Lock makes transactions that lock the same name run one after another. Use it where there is no row to lock.
+func (tx *Tx) Lock(name string) error {
+	if !tx.db.Shared() {
+		return nil
+	}
+	_, err := tx.Exec("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", tx.db.name+"/"+name)
+	return err
+}
+
+// AfterCommit runs hook once the transaction is durable, before Write returns.
+func (tx *Tx) AfterCommit(hook func()) { tx.hooks = append(tx.hooks, hook) }

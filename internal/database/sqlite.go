@@ -1,0 +1,150 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	_ "modernc.org/sqlite" // registers the driver
+
+	"github.com/postern/postern/internal/batch"
+)
+
+const (
+	writesPerCommit = 256
+	sqlitePragmas   = "_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
+		"&_pragma=foreign_keys(1)&_pragma=temp_store(MEMORY)&_pragma=cache_size(-16384)&_pragma=journal_size_limit(67108864)"
+)
+
+// sqliteEngine keeps one connection for all writes, so that they can share commits.
+type sqliteEngine struct {
+	writer        *sql.Conn
+	reads, writes statements
+	commits       *batch.Batcher[func() error, error]
+}
+
+func openSQLite(ctx context.Context, dir, service string) (*DB, error) {
+	path, err := filepath.Abs(filepath.Join(dir, service+".db"))
+	if err != nil {
+		return nil, err
+	}
+	// SQLite would make the file readable by everyone; its journal takes the file's mode.
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("open the %s database: %w", service, err)
+	}
+	_ = file.Close()
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: sqlitePragmas}
+	pool, err := sql.Open("sqlite", address.String())
+	if err != nil {
+		return nil, err
+	}
+	connections := 2 + max(4, runtime.GOMAXPROCS(0))
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	writer, err := pool.Conn(ctx)
+	if err != nil {
+		_ = pool.Close()
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	engine := &sqliteEngine{writer: writer}
+	engine.reads.prepare, engine.writes.prepare = pool.PrepareContext, writer.PrepareContext
+	db := &DB{name: service, pool: pool, sqlite: engine}
+	engine.commits = batch.New(writesPerCommit, Timeout, func(_ context.Context, changes []func() error) ([]error, error) {
+		return engine.commit(db, changes)
+	})
+	return db, nil
+}
+
+func (e *sqliteEngine) close(pool *sql.DB) error {
+	e.writes.prepared.Range(func(_, statement any) bool {
+		_ = statement.(*sql.Stmt).Close()
+		return true
+	})
+	return errors.Join(e.writer.Close(), pool.Close())
+}
+
+func (e *sqliteEngine) write(ctx context.Context, tx *Tx, change func(*Tx) error) error {
+	tx.ctx = ctx
+	refused, err := e.commits.Do(ctx, func() error { return change(tx) })
+	if err != nil {
+		return err
+	}
+	return refused
+}
+
+// commit runs changes in one transaction. A savepoint undoes a failed one without the others.
+func (e *sqliteEngine) commit(db *DB, changes []func() error) ([]error, error) {
+	run := func(query string) error {
+		_, err := e.exec(db, query)
+		return err
+	}
+	if err := run("BEGIN IMMEDIATE"); err != nil {
+		return nil, err
+	}
+	committed := false
+	defer func() {
+		if !committed {
+			_ = run("ROLLBACK") // fails only if SQLite has already rolled back
+		}
+	}()
+	results := make([]error, len(changes))
+	if len(changes) == 1 {
+		if results[0] = changes[0](); results[0] != nil {
+			return results, nil
+		}
+		changes = nil
+	}
+	for i, change := range changes {
+		if err := run("SAVEPOINT change"); err != nil {
+			return nil, err
+		}
+		if results[i] = change(); results[i] != nil {
+			if err := run("ROLLBACK TO change"); err != nil {
+				return nil, fmt.Errorf("the shared transaction was lost: %s", results[i].Error())
+			}
+		}
+		if err := run("RELEASE change"); err != nil {
+			return nil, err
+		}
+	}
+	err := run("COMMIT")
+	committed = err == nil
+	return results, err
+}
+
+func (e *sqliteEngine) exec(db *DB, query string, args ...any) (sql.Result, error) {
+	statement, err := e.writes.get(db, query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.ExecContext(context.Background(), db.bind(args)...)
+}
+
+// statements prepares each query once. Queries are program text, so there are few.
+type statements struct {
+	prepare  func(context.Context, string) (*sql.Stmt, error)
+	prepared sync.Map
+}
+
+func (s *statements) get(db *DB, query string) (*sql.Stmt, error) {
+	if known, ok := s.prepared.Load(query); ok {
+		return known.(*sql.Stmt), nil
+	}
+	statement, err := s.prepare(context.Background(), db.translate(query))
+	if err != nil {
+		return nil, err
+	}
+	known, raced := s.prepared.LoadOrStore(query, statement)
+	if raced {
+		_ = statement.Close()
+	}
+	return known.(*sql.Stmt), nil
+}

@@ -1,0 +1,39 @@
+package events
+
+import (
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/postern/postern/internal/wire"
+)
+
+// Data writes a flat message as Pling's JSON. protojson would quote times and drop empty lists;
+// here only an unset optional field is left out.
+func Data(message proto.Message) wire.Raw {
+	reflected := message.ProtoReflect()
+	fields := reflected.Descriptor().Fields()
+	data := []byte{'{'}
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		if field.HasPresence() && !reflected.Has(field) {
+			continue
+		}
+		if len(data) > 1 {
+			data = append(data, ',')
+		}
+		data = append(wire.AppendString(data, field.JSONName()), ':')
+		data = append(data, wire.Encode(plain(field, reflected.Get(field)))...)
+	}
+	return append(data, '}')
+}
+
+func plain(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
+	if !field.IsList() {
+		return value.Interface()
+	}
+	items := make([]any, value.List().Len())
+	for i := range items {
+		items[i] = value.List().Get(i).Interface()
+	}
+	return items
+}

@@ -1,0 +1,186 @@
+// Package node assembles one process: its listener, its bus, and the services that it runs.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	"go.opentelemetry.io/otel/metric"
+	metricnoop "go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/trace"
+	tracenoop "go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/postern/postern/internal/bus"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/token"
+)
+
+// Node is a running process.
+type Node struct {
+	// URL is the listener's own address.
+	URL string
+	// Bus is the connection that the services share.
+	Bus *bus.Bus
+	// Routes is everything that is served.
+	Routes *platform.Routes
+
+	config   Config
+	settings config.Live
+	server   *http.Server
+	handler  atomic.Pointer[http.Handler] // nil until start-up is complete
+	envs     []platform.Env
+	drainers []platform.Drainer
+	draining chan struct{}
+	undo     []func() // run backwards by Stop
+	stop     sync.Once
+}
+
+// Start returns once every service is ready. ctx bounds the start alone; Stop ends the node.
+func Start(ctx context.Context, c Config) (*Node, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	c.Traces = cmp.Or[trace.TracerProvider](c.Traces, tracenoop.NewTracerProvider())
+	c.Metrics = cmp.Or[metric.MeterProvider](c.Metrics, metricnoop.NewMeterProvider())
+	n := &Node{config: c, draining: make(chan struct{}), Routes: newRoutes(c)}
+	n.settings.Store(c.Settings)
+	if err := n.start(ctx); err != nil {
+		n.Stop()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(ctx context.Context) (err error) {
+	if err := n.lockDataDir(); err != nil {
+		return err
+	}
+	if err := n.listen(ctx); err != nil {
+		return err
+	}
+	n.config.Bus.Dir = n.config.DataDir
+	if n.Bus, err = bus.Open(n.config.Bus, n.config.Log); err != nil {
+		return err
+	}
+	n.undo = append(n.undo, n.Bus.Close)
+	shared := platform.Env{
+		Replica: token.ID("rep"), Version: n.config.Version, Bus: n.Bus, Settings: &n.settings,
+		Keys: keys.NewRing(&n.settings, n.config.AdminTokens...), Draining: n.draining,
+	}
+	for _, name := range serviceNames {
+		if n.config.runs(name) {
+			if err := n.startService(ctx, shared, name); err != nil {
+				return err
+			}
+		}
+	}
+	handler := n.mount()
+	n.handler.Store(&handler)
+	return nil
+}
+
+func (n *Node) startService(ctx context.Context, env platform.Env, name string) (err error) {
+	env.Service, env.Log = name, n.config.Log.With("service", name)
+	env.Tracer, env.Meter = n.config.Traces.Tracer("postern/"+name), n.config.Metrics.Meter("postern/"+name)
+	if env.DB, err = database.Open(ctx, database.Config{URL: n.config.DatabaseURL, Dir: n.config.DataDir}, name); err != nil {
+		return err
+	}
+	n.undo = append(n.undo, func() {
+		if err := env.DB.Close(); err != nil {
+			env.Log.Error("the database did not close cleanly", "error", err)
+		}
+	})
+	service, err := n.newService(ctx, env)
+	if err != nil {
+		return err
+	}
+	service.Mount(n.Routes)
+	n.envs = append(n.envs, env)
+	if drainer, ok := service.(platform.Drainer); ok {
+		n.drainers = append(n.drainers, drainer)
+	}
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var run sync.WaitGroup
+	run.Go(func() { service.Run(running) })
+	n.undo = append(n.undo, run.Wait, cancel)
+	return nil
+}
+
+// lockDataDir keeps a second process out of the folder: each would take itself for the owner of every page.
+func (n *Node) lockDataDir() error {
+	dir := n.config.DataDir
+	if n.config.DatabaseURL != "" && n.config.Bus.URL != "" {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("make the data folder (--data-dir): %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return fmt.Errorf("lock the data folder (--data-dir): %w", err)
+	}
+	if !locked {
+		return fmt.Errorf("the data folder %s is in use by another postern: stop that one, or choose another with --data-dir", dir)
+	}
+	n.undo = append(n.undo, func() { _ = lock.Unlock() })
+	return nil
+}
+
+func (n *Node) listen(ctx context.Context) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", n.config.Addr)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --host and --port", err)
+	}
+	host, _, _ := net.SplitHostPort(n.config.Addr)
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	n.URL = "http://" + net.JoinHostPort(host, port)
+	n.server = n.newServer()
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			n.config.Log.Error("the listener failed", "error", err)
+		}
+	})
+	n.undo = append(n.undo, serving.Wait)
+	return nil
+}
+
+// Reload replaces the tenants and limits. Running calls and open sockets stay.
+func (n *Node) Reload(settings *config.Settings) { n.settings.Store(settings) }
+
+// Stop takes no more work, lets running calls finish within the grace time, and releases everything.
+func (n *Node) Stop() {
+	n.stop.Do(func() {
+		close(n.draining)
+		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(n.config.Grace, DefaultGrace))
+		defer cancel()
+		var draining sync.WaitGroup
+		for _, service := range n.drainers {
+			draining.Go(func() { service.Drain(ctx) })
+		}
+		if n.server != nil {
+			n.stopServing(ctx)
+		}
+		draining.Wait()
+		for _, undo := range slices.Backward(n.undo) {
+			undo()
+		}
+	})
+}

@@ -1,0 +1,122 @@
+package node
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectinprocess"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect/v2"
+
+	"github.com/postern/postern/internal/httpio"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/token"
+)
+
+const (
+	serviceKeyHeader = "Postern-Service-Key"
+	maxRPCBytes      = 1 << 20
+)
+
+func newRoutes(Config) *platform.Routes {
+	return &platform.Routes{RPC: map[platform.Audience]*connect.Server{
+		platform.Public: connect.NewServer(), platform.Keyed: connect.NewServer(), platform.Internal: connect.NewServer(),
+	}}
+}
+
+// mounter adapts a function to connecthttp.ServeMux.
+type mounter func(pattern string, handler http.Handler)
+
+func (m mounter) Handle(pattern string, handler http.Handler) { m(pattern, handler) }
+
+func (n *Node) mountRPC(mux *http.ServeMux) {
+	var names []string
+	for _, audience := range []platform.Audience{platform.Public, platform.Keyed} {
+		for spec := range n.Routes.RPC[audience].Specs() {
+			names = append(names, strings.Split(spec.Procedure, "/")[1])
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	mux.Handle(grpchealth.NewHandler(health{n, names}))
+	grpcreflect.Register(n.Routes.RPC[platform.Public], grpcreflect.WithNamer(grpcreflect.NamerFunc(func() []string { return names })))
+
+	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(maxRPCBytes), connecthttp.WithCompressMinBytes(16 << 10)}
+	connecthttp.Mount(mux, n.Routes.RPC[platform.Public], options...)
+	connecthttp.Mount(mux, n.Routes.RPC[platform.Keyed], options...)
+	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
+		mux.Handle(pattern, n.requireServiceKey(handler))
+	}), n.Routes.RPC[platform.Internal], options...)
+}
+
+func (n *Node) requireServiceKey(next http.Handler) http.Handler {
+	var hashes []string
+	for _, key := range n.config.ServiceKeys {
+		hashes = append(hashes, token.Hash(key))
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains(hashes, token.Hash(r.Header.Get(serviceKeyHeader))) {
+			_ = connecthttp.NewErrorWriter().Write(w, r, connect.NewError(connect.CodeUnauthenticated, "This RPC is for Postern's own services, and needs the service key."))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// delegationClient reaches the delegation service, in this process unless its address is given.
+func (n *Node) delegationClient() *connect.Client {
+	if n.config.DelegationURL == "" {
+		return connect.NewClient(connectinprocess.New(n.Routes.RPC[platform.Internal]))
+	}
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: httpio.SlowPeer}
+	n.undo = append(n.undo, transport.CloseIdleConnections)
+	client := serviceClient{&http.Client{Transport: transport}, n.config.ServiceKeys[0]}
+	return connect.NewClient(connecthttp.NewTransport(client, strings.TrimSuffix(n.config.DelegationURL, "/")))
+}
+
+type serviceClient struct {
+	client *http.Client
+	key    string
+}
+
+func (c serviceClient) Do(r *http.Request) (*http.Response, error) {
+	r.Header.Set(serviceKeyHeader, c.key)
+	return c.client.Do(r)
+}
+
+// health answers gRPC health checks, for the whole process or for one of its Connect services.
+type health struct {
+	node     *Node
+	services []string
+}
+
+func (h health) Check(ctx context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
+	if request.Service != "" && !slices.Contains(h.services, request.Service) {
+		// A checker with no services words the protocol's "not found".
+		return grpchealth.NewStaticChecker().Check(ctx, request)
+	}
+	status := grpchealth.StatusServing
+	if h.node.ready(ctx) != nil {
+		status = grpchealth.StatusNotServing
+	}
+	return &grpchealth.CheckResponse{Status: status}, nil
+}
+
+// ready returns why the node should get no new work, or nil.
+func (n *Node) ready(ctx context.Context) error {
+	select {
+	case <-n.draining:
+		return errUnavailable.New("The gateway is shutting down.")
+	default:
+	}
+	for _, env := range n.envs {
+		if env.DB.Ping(ctx) != nil {
+			return errUnavailable.New("The %s service cannot reach its database.", env.Service)
+		}
+	}
+	return nil
+}

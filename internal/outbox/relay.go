@@ -1,0 +1,191 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/bus"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/events"
+)
+
+const (
+	pollInterval = time.Second
+	sendTimeout  = 10 * time.Second
+	rowsPerSend  = 500
+	// adoptAfter is when any replica sends a row that its writer has not. Receivers drop the repeats.
+	adoptAfter = 5 * time.Second
+	// duplicateWindow is how long the stream itself drops repeats.
+	duplicateWindow = 2 * time.Minute
+)
+
+// lane is a queue with one receiver, so that the receiver's outage holds up no other.
+// No replica locks a lane: a frozen one would stall it for all.
+type lane struct {
+	name string
+	// send delivers rows in order, and returns how many arrived.
+	send     func(context.Context, []row) (int, error)
+	pause    time.Duration
+	ownFirst bool
+	wake     chan struct{}
+
+	depth, oldest, failures atomic.Int64
+}
+
+type row struct {
+	seq, count int64
+	events.Message
+}
+
+func (o *Outbox) relay(ctx context.Context, l *lane) {
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	var measured, complained time.Time
+	for {
+		more, err := o.deliver(ctx, l)
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(measured) >= pollInterval/2 {
+			err = errors.Join(err, o.measure(ctx, l))
+			measured = time.Now()
+		}
+		wake := l.wake
+		switch {
+		case err != nil:
+			wake = nil
+			if l.failures.Add(1); time.Since(complained) > 30*time.Second {
+				complained = time.Now()
+				o.env.Log.WarnContext(ctx, "events are waiting in the outbox", "lane", l.name, "backlog", l.depth.Load(), "error", err)
+			}
+		case more:
+			continue
+		case !complained.IsZero():
+			complained = time.Time{}
+			o.env.Log.InfoContext(ctx, "the outbox has caught up", "lane", l.name)
+		}
+		select {
+		case <-wake:
+			time.Sleep(l.pause)
+		case <-poll.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+var errFull = errors.New("the batch is full")
+
+func (o *Outbox) deliver(ctx context.Context, l *lane) (more bool, err error) {
+	wait := time.Duration(0)
+	if l.ownFirst && o.env.DB.Shared() {
+		wait = adoptAfter
+	}
+	var rows []row
+	size := 0
+	err = o.env.DB.Query(ctx, `SELECT seq, events, event_id, subject, body FROM outbox
+		WHERE lane = $1 AND (replica = $2 OR $3 = 0 OR created_at <= {now} - $3) ORDER BY seq LIMIT $4`,
+		l.name, o.env.Replica, wait.Milliseconds(), rowsPerSend).Each(func(scanned database.Row) error {
+		var r row
+		if err := scanned.Scan(&r.seq, &r.count, &r.ID, &r.Subject, &r.Body); err != nil {
+			return err
+		}
+		rows = append(rows, r)
+		if size += len(r.Body); size >= sendBytes || len(rows) == rowsPerSend {
+			return errFull
+		}
+		return nil
+	})
+	if more = errors.Is(err, errFull); err != nil && !more {
+		return false, err
+	}
+	sending, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	sent, err := l.send(sending, rows)
+	return more, errors.Join(err, o.remove(ctx, l, rows[:sent]))
+}
+
+// remove names each row: on PostgreSQL one with a lower number may have been committed since.
+func (o *Outbox) remove(ctx context.Context, l *lane, rows []row) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	keys := make([][]any, len(rows))
+	var count int64
+	for i, r := range rows {
+		keys[i] = []any{r.seq}
+		count += r.count
+	}
+	return o.env.DB.Write(ctx, func(tx *database.Tx) error {
+		tx.AfterCommit(func() { l.depth.Add(-count) })
+		_, err := tx.ExecEach(`DELETE FROM outbox WHERE seq = $1`, keys)
+		return err
+	})
+}
+
+func (o *Outbox) sendAudit(ctx context.Context, rows []row) (int, error) {
+	if len(rows) == 0 {
+		return 0, nil
+	}
+	var body []byte
+	for _, r := range rows {
+		body = append(body, r.Body...)
+	}
+	answer, err := o.env.Bus.RequestWithContext(ctx, bus.AuditSubject, body)
+	if err != nil {
+		return 0, fmt.Errorf("reach the audit service: %w", err)
+	}
+	var reply auditv1.EventBatchReply
+	if err := proto.Unmarshal(answer.Data, &reply); err != nil || !reply.GetStored() {
+		return 0, errors.New("the audit service could not store the events; its log has the cause")
+	}
+	return len(rows), nil
+}
+
+// sendStream waits for each acknowledgement, since an event must not overtake one that failed.
+func (o *Outbox) sendStream(ctx context.Context, rows []row) (int, error) {
+	if err := o.ensureStream(ctx); err != nil {
+		return 0, err
+	}
+	for i, r := range rows {
+		message := &nats.Msg{Subject: r.Subject, Data: r.Body, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}}
+		if _, err := o.env.Bus.JetStream.PublishMsg(ctx, message, jetstream.WithMsgID(r.ID)); err != nil {
+			o.streamAge = 0 // the stream may be gone
+			return i, fmt.Errorf("publish to %s: %w", o.family.Stream, err)
+		}
+	}
+	return len(rows), nil
+}
+
+// ensureStream creates the stream, or sets the retention of the one that is there and keeps the rest of its settings.
+func (o *Outbox) ensureStream(ctx context.Context) error {
+	age := o.env.Settings.Load().Limits.EventRetention.Duration()
+	if age == o.streamAge {
+		return nil
+	}
+	config := jetstream.StreamConfig{Name: o.family.Stream, Subjects: []string{o.family.Prefix() + ">"}}
+	if o.env.Bus.ConnectedClusterName() != "" {
+		config.Replicas = min(3, len(o.env.Bus.Servers()))
+	}
+	stream, err := o.env.Bus.JetStream.Stream(ctx, config.Name)
+	if err == nil {
+		config = stream.CachedInfo().Config
+	}
+	if config.MaxAge != age && (err == nil || errors.Is(err, jetstream.ErrStreamNotFound)) {
+		config.MaxAge, config.Duplicates = age, min(age, duplicateWindow)
+		_, err = o.env.Bus.JetStream.CreateOrUpdateStream(ctx, config)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the stream %s: %w", config.Name, err)
+	}
+	o.streamAge = age
+	return nil
+}
