@@ -1,1 +1,275 @@
-export { covers } from "./scope.js";
+import { callAttention, notificationState, optIn, plainTitle } from "./attention.js";
+import { access } from "./catalog.js";
+import { Connection } from "./connection.js";
+import { checkShape } from "./declarations.js";
+import { showDialog } from "./dialog.js";
+import { createPairing } from "./gateway.js";
+import { Host } from "./host.js";
+import { mountPanel } from "./panel.js";
+import { Registry } from "./registry.js";
+
+export { ActionError } from "./errors.js";
+export { revealText } from "./text.js";
+
+/** @template [T=undefined] @typedef {import("./types.js").Action<T>} Action */
+/** @template [T=undefined] @typedef {import("./types.js").CallContext<T>} CallContext */
+/** @template {{id: string | number}} T @typedef {import("./types.js").Records<T>} Records */
+/** @typedef {import("./types.js").Binding} Binding */
+/** @typedef {import("./types.js").Call} Call */
+/** @typedef {import("./types.js").Feedback} Feedback */
+/** @typedef {import("./types.js").Options} Options */
+/** @typedef {import("./types.js").Prompt} Prompt */
+/** @typedef {import("./types.js").Region} Region */
+/** @typedef {import("./types.js").State} State */
+/** @typedef {import("./types.js").Task} Task */
+/** @typedef {import("./types.js").View} View */
+
+const MAX_CALLS = 20;
+
+/**
+ * Opens a signed-in page to one agent at a time. It connects as soon as it is made.
+ *
+ * It fires `change` whenever `view` is replaced, and `prompt` when the person must be asked. Call
+ * `preventDefault()` on the latter to show `view.prompt` in a dialog of your own.
+ */
+export class Page extends EventTarget {
+  #app;
+  #registry = new Registry(() => this.#update({}));
+  #host;
+  #connection;
+  #onError;
+  #tabs;
+  #open = new AbortController();
+  /** @type {Promise<void> | undefined} */
+  #pairing;
+  /** @type {View} */
+  #view = {
+    connection: "connecting",
+    error: null,
+    pairing: null,
+    agent: null,
+    access: { reads: [], actions: [] },
+    prompt: null,
+    calls: [],
+    notifications: "off",
+  };
+
+  /** @param {Options} options */
+  constructor(options) {
+    super();
+    checkShape("options", options);
+    this.#app = options.app;
+    /** @param {unknown} error */
+    const onError = (error) => {
+      try {
+        (options.onError ?? console.error)(error);
+      } catch (another) {
+        reportError(another);
+      }
+    };
+    this.#onError = onError;
+    this.#host = new Host(this.#registry, {
+      ...options,
+      // A query or a fragment often holds a token.
+      location: options.location ?? (() => ({ url: location.origin + location.pathname, title: plainTitle() })),
+      ask: (prompt) => this.#ask(prompt),
+      onError,
+    });
+    this.#connection = new Connection(options, this.#host, {
+      update: (change) => this.#update(change),
+      request: (request, link) => this.#handle(request, link),
+      onError,
+    });
+
+    const { signal } = this.#open;
+    this.#tabs = new BroadcastChannel(JSON.stringify(["postern", options.app, options.userId]));
+    this.#tabs.addEventListener("message", () => this.#end());
+    // A page in the back-forward cache must let go of the session, for the page that follows it.
+    addEventListener("pagehide", () => this.#connection.stop(), { signal });
+    addEventListener("pageshow", (event) => event.persisted && this.#connection.start(), { signal });
+    this.#connection.start();
+  }
+
+  /** All that a panel shows. */
+  get view() {
+    return this.#view;
+  }
+
+  /**
+   * Declares something that an agent may do.
+   * @param {Action} action
+   * @returns {() => void} Removes the declaration.
+   */
+  action(action) {
+    return this.#registry.addAction(action);
+  }
+
+  /**
+   * Declares a list that an agent may read, and what it may do to one row.
+   * @template {{id: string | number}} T
+   * @param {Records<T>} records
+   * @returns {() => void} Removes the declaration.
+   */
+  records(records) {
+    return this.#registry.addRecords(records);
+  }
+
+  /**
+   * Declares a part of the page.
+   * @param {Region} region
+   * @returns {() => void} Removes the declaration.
+   */
+  region(region) {
+    return this.#registry.addRegion(region);
+  }
+
+  /**
+   * Declares a value that an agent may read.
+   * @param {State} state
+   * @returns {() => void} Removes the declaration.
+   */
+  state(state) {
+    return this.#registry.addState(state);
+  }
+
+  /**
+   * Declares a message of the page's, such as a form's error.
+   * @param {Feedback} feedback
+   * @returns {() => void} Removes the declaration.
+   */
+  feedback(feedback) {
+    return this.#registry.addFeedback(feedback);
+  }
+
+  /**
+   * Declares advice on a job of several actions.
+   * @param {Task} task
+   * @returns {() => void} Removes the declaration.
+   */
+  task(task) {
+    return this.#registry.addTask(task);
+  }
+
+  /**
+   * Appends the connect panel to an element.
+   * @param {Element | null} parent
+   * @returns {() => void} Removes the panel.
+   */
+  mountPanel(parent) {
+    if (!(parent instanceof Element)) throw new TypeError("mountPanel needs the element to put the panel in.");
+    return mountPanel(this, parent);
+  }
+
+  /**
+   * Asks the gateway for a pairing code. The outcome is in `view.pairing`, or else in `view.error`.
+   * @returns {Promise<void>}
+   */
+  pair() {
+    // A double click must not leave a live code that nobody sees.
+    return (this.#pairing ??= this.#pair().finally(() => (this.#pairing = undefined)));
+  }
+
+  /**
+   * Shuts the agent out, denies what it was waiting for, and revokes its session.
+   * @returns {Promise<void>}
+   */
+  disconnect() {
+    return this.#connection.dismissAgent();
+  }
+
+  /**
+   * Turns browser notifications for waiting approvals on or off. Call it from a click.
+   * @param {boolean} on
+   */
+  async setNotifications(on) {
+    await optIn(on);
+    this.#update({});
+  }
+
+  /** Revokes the agent and forgets the page session, in every tab of this user. The object is then spent. */
+  async signOut() {
+    if (!this.#open.signal.aborted) this.#tabs.postMessage("sign-out");
+    await this.#end();
+  }
+
+  /** Closes the socket but keeps the stored session, so a new `Page` in this tab is still paired. */
+  close() {
+    this.#detach();
+    this.#connection.stop();
+  }
+
+  #end() {
+    this.#detach();
+    return this.#connection.end();
+  }
+
+  #detach() {
+    this.#open.abort();
+    this.#tabs.close();
+  }
+
+  async #pair() {
+    const { session } = this.#connection;
+    if (!session) return this.#update({ error: "The page is not connected to the gateway." });
+    try {
+      const pairing = await createPairing(session);
+      if (session !== this.#connection.session || this.#host.agent) return;
+      this.#update({ pairing, error: null });
+      setTimeout(() => {
+        if (this.#view.pairing === pairing) this.#update({ pairing: null, error: "The code expired before an agent used it." });
+      }, pairing.expiresAt - Date.now());
+    } catch (error) {
+      this.#onError(error);
+      this.#update({ error: `Could not get a code: ${error instanceof Error ? error.message : error}` });
+    }
+  }
+
+  /** @param {Partial<View>} change */
+  #update(change) {
+    const agent = this.#host.agent ?? null;
+    const scope = agent?.scope ?? this.#connection.session?.scope;
+    this.#view = {
+      ...this.#view,
+      ...change,
+      agent,
+      access: scope ? access(this.#registry, this.#host.narrow(scope)) : { reads: [], actions: [] },
+      notifications: notificationState(),
+    };
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** @param {Prompt} prompt */
+  #ask(prompt) {
+    prompt.signal.addEventListener("abort", () => this.#update({ prompt: null }));
+    this.#update({ prompt });
+    callAttention(this.#app, prompt);
+    if (this.dispatchEvent(new Event("prompt", { cancelable: true }))) showDialog(prompt);
+  }
+
+  /**
+   * Answers a request, and keeps its line in the list of recent calls.
+   * @param {any} request
+   * @param {Omit<import("./host.js").Link, "overdue">} link
+   */
+  async #handle(request, link) {
+    const { method, capability, input } = request ?? {};
+    /** @param {unknown} value */
+    const brief = (value) => (method === "invoke" && typeof value === "string" ? value.slice(0, 256) : undefined);
+    /** @type {Call} */
+    let call = { at: Date.now(), method, capability: brief(capability), record: brief(input?.record), outcome: "running" };
+    // An agent that polls must not push what it did out of the list.
+    const earlier = this.#view.calls.slice(method === "describe" && this.#view.calls[0]?.method === method ? 1 : 0);
+    this.#update({ calls: [call, ...earlier].slice(0, MAX_CALLS) });
+    /** @type {(outcome: Call["outcome"], code?: string) => void} */
+    const settle = (outcome, code) => {
+      const before = call;
+      call = { ...call, outcome, code };
+      this.#update({ calls: this.#view.calls.map((each) => (each === before ? call : each)) });
+    };
+
+    const answer = await this.#host.handle(request, { ...link, overdue: () => settle("unknown") });
+    const error = answer.response?.error ?? answer.response?.result.error;
+    settle(!answer.response ? "unknown" : error ? "failed" : "completed", error?.code);
+    return answer;
+  }
+}

@@ -6,12 +6,7 @@
 function entryCovers(entry, id) {
   if (entry === "*" || entry === id) return true;
   if (entry === "" || !id.startsWith(entry)) return false;
-  return endsInSeparator(entry) || id[entry.length] === ":" || id[entry.length] === "@";
-}
-
-/** @param {string} id */
-export function endsInSeparator(id) {
-  return id.endsWith("@") || id.endsWith(":");
+  return /[@:]$/.test(entry) || /[@:]/.test(id[entry.length]);
 }
 
 /**
@@ -30,4 +25,23 @@ export function covers(scope, id) {
  */
 export function intersect(a, b) {
   return [...new Set([...a.filter((entry) => covers(b, entry)), ...b.filter((entry) => covers(a, entry))])];
+}
+
+/**
+ * Whether the scope covers any id that starts with a row action's prefix, such as `delete@`.
+ * @param {readonly string[]} scope
+ * @param {string} prefix
+ */
+export function coversSomeRow(scope, prefix) {
+  return covers(scope, prefix) || scope.some((entry) => entry.startsWith(prefix));
+}
+
+/**
+ * The declarations that an agent with this scope may see.
+ * @template {{scope?: string}} T
+ * @param {readonly string[]} scope
+ * @param {Map<string, T>} declarations
+ */
+export function shown(scope, declarations) {
+  return [...declarations.values()].filter((item) => item.scope === undefined || covers(scope, item.scope));
 }

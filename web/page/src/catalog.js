@@ -1,0 +1,184 @@
+// The actions that one scope reaches: folding them for a describe, and unfolding them for an invoke.
+import { isText, SurfaceError } from "./envelope.js";
+import { ActionError } from "./errors.js";
+import { pick } from "./json.js";
+import { rowPrefix } from "./registry.js";
+import { inputViolation } from "./schema.js";
+import { covers, coversSomeRow, shown } from "./scope.js";
+
+/** @import { Registry } from "./registry.js" */
+/** @import { Access, Action, JsonObject, Records } from "./types.js" */
+/** @typedef {{id: string, item: any, records: Records<any>}} Row */
+/** @typedef {{id: string, action: Action<any>, row?: Row}} Concrete One action, on one row if it is a row action. */
+/** @typedef {Concrete & {args: JsonObject, description: string}} Target */
+
+/**
+ * @param {Records<any>} records
+ * @returns {Row[]}
+ */
+export function rowsOf(records) {
+  const seen = new Set();
+  return Array.from(records.list(), (item) => {
+    const id = Number.isFinite(item?.id) ? String(item.id) : item?.id;
+    // An approval names its row by id, so an id must name one row.
+    if (!isText(id) || seen.has(id)) throw new TypeError(`records "${records.id}": every item needs an id of its own.`);
+    seen.add(id);
+    return { id, item, records };
+  });
+}
+
+/** @param {Row} row */
+export function labelOf({ item, records }) {
+  const label = records.labelField && item[records.labelField];
+  return isText(label) || Number.isFinite(label) ? String(label) : undefined;
+}
+
+/** @param {Action<any>} action */
+export const approvalOf = (action) => (action.effect === "destructive" ? "always" : action.approval);
+
+/** @param {Concrete} concrete */
+function wording({ action, row }) {
+  return row ? action.description.replaceAll("{record}", () => `“${labelOf(row) ?? row.id}”`) : action.description;
+}
+
+/**
+ * @param {Concrete} concrete
+ * @returns {{reason?: string} | undefined} Nothing if the action can run.
+ */
+function obstacle({ action, row }) {
+  const verdict = action.available ? action.available(row?.item) : true;
+  return verdict === true ? undefined : { reason: isText(verdict) ? verdict : undefined };
+}
+
+/**
+ * @param {Concrete} concrete
+ * @returns {JsonObject}
+ */
+function capabilityOf(concrete) {
+  const { id, action, row } = concrete;
+  return {
+    id,
+    description: wording(concrete),
+    effect: action.effect,
+    inputSchema: action.inputSchema && { type: "object", ...action.inputSchema },
+    approval: approvalOf(action),
+    handoff: action.handoff && { reason: action.handoff.reason },
+    offscreen: row?.records.offscreen?.(row.item) ? true : undefined,
+    ...pick(action, ["label", "summary", "examples", "successHint", "playbook", "scopePath"]),
+  };
+}
+
+/**
+ * The capabilities within a scope, folded, and those that cannot run just now.
+ * @param {Registry} registry
+ * @param {string[]} scope
+ * @param {Map<Records<any>, Row[]>} rows The rows that this scope may see.
+ */
+export function catalog(registry, scope, rows) {
+  /** @type {JsonObject[]} */
+  const unavailable = [];
+  /** @param {Concrete} concrete */
+  const offered = (concrete) => {
+    if (!covers(scope, concrete.id)) return false;
+    const found = obstacle(concrete);
+    if (found) unavailable.push({ id: concrete.id, description: wording(concrete), ...found, scopePath: concrete.action.scopePath });
+    return !found;
+  };
+  const capabilities = Array.from(registry.actions, ([id, action]) => ({ id, action })).filter(offered).map(capabilityOf);
+  for (const [records, list] of rows) {
+    for (const action of records.actions ?? []) {
+      const prefix = rowPrefix(action);
+      const open = list.map((row) => ({ id: prefix + row.id, action, row })).filter(offered);
+      if (open.length < 2) {
+        capabilities.push(...open.map(capabilityOf));
+        continue;
+      }
+      const taken = registry.actions.has(action.id) && covers(scope, action.id);
+      const offscreen = open.filter(({ row }) => records.offscreen?.(row.item)).length || undefined;
+      const record = { param: "record", total: open.length, offscreen };
+      capabilities.push({ ...capabilityOf({ id: taken ? prefix : action.id, action }), record });
+    }
+  }
+  return { capabilities, unavailable };
+}
+
+/**
+ * @param {Registry} registry
+ * @param {string[]} scope
+ * @param {string} capability
+ * @param {JsonObject} input
+ * @returns {Concrete & {args: JsonObject}}
+ */
+function find(registry, scope, capability, input) {
+  const plain = registry.actions.get(capability);
+  if (plain && covers(scope, capability)) return { id: capability, action: plain, args: input };
+
+  const hidden = new SurfaceError("CAPABILITY_NOT_EXPOSED", "This capability is not exposed to this session. Describe lists those that are.");
+  const { record, ...args } = input;
+  for (const records of shown(scope, registry.records)) {
+    for (const action of records.actions ?? []) {
+      const prefix = rowPrefix(action);
+      const folded = capability === action.id || capability === prefix;
+      if (!(folded || capability.startsWith(prefix)) || !coversSomeRow(scope, prefix)) continue;
+      const rowId = folded ? record : capability.slice(prefix.length);
+      if (!isText(rowId)) throw new ActionError("input.record must be the id of a record, as a string.", "INVALID_PARAMS");
+      if (!covers(scope, prefix + rowId)) throw hidden;
+      if (record !== undefined && record !== rowId) {
+        throw new ActionError("input.record names another record than the capability does.", "INVALID_PARAMS");
+      }
+      const row = rowsOf(records).find(({ id }) => id === rowId);
+      if (!row) throw new ActionError("The page has no such record. Describe lists those that it has.", "ACTION_NOT_FOUND");
+      return { id: prefix + rowId, action, row, args };
+    }
+  }
+  const separator = /[@:]$/.test(capability) ? "" : capability.includes("@") ? ":" : "@";
+  if (!covers(scope, capability) && !(isText(record) && covers(scope, capability + separator + record))) throw hidden;
+  throw new ActionError("The page has no such action now. Describe lists those that it has.", "ACTION_NOT_FOUND");
+}
+
+/**
+ * What an invoke would run at this moment. Throws the refusal if it could not.
+ * @param {Registry} registry
+ * @param {string[]} scope
+ * @param {string} capability
+ * @param {JsonObject} [input]
+ * @returns {Target}
+ */
+export function resolve(registry, scope, capability, input = {}) {
+  const target = find(registry, scope, capability, input);
+  const found = obstacle(target);
+  if (found) throw new ActionError(found.reason ?? "This action is not available now.", "ACTION_UNAVAILABLE");
+  const complaint = inputViolation(target.action.inputSchema, target.args);
+  if (complaint) throw new ActionError(`${complaint}.`, "INVALID_PARAMS");
+  return { ...target, description: wording(target) };
+}
+
+/**
+ * What a scope lets an agent read and do, whichever rows exist.
+ * @param {Registry} registry
+ * @param {string[]} scope
+ * @returns {Access}
+ */
+export function access(registry, scope) {
+  const records = shown(scope, registry.records);
+  const actions = [
+    ...[...registry.actions.values()].filter(({ id }) => covers(scope, id)),
+    ...records.flatMap((each) => each.actions ?? []).filter((action) => coversSomeRow(scope, rowPrefix(action))),
+  ];
+  const others = [
+    ...[...shown(scope, registry.state), ...shown(scope, registry.regions)].map(({ id, label }) => label ?? id),
+    ...(shown(scope, registry.feedback).length > 0 ? ["Messages that the page shows you"] : []),
+  ];
+  return {
+    reads: [
+      ...records.map(({ label, fields, sensitive }) => ({ label, fields: fields.filter((key) => !sensitive?.includes(key)) })),
+      ...[...others, "Which page you are on"].map((label) => ({ label, fields: [] })),
+    ],
+    actions: actions.map((action) => ({
+      id: action.id,
+      description: action.label ?? action.description.replaceAll("{record}", "an item"),
+      effect: action.effect,
+      asks: Boolean(approvalOf(action) ?? action.handoff),
+    })),
+  };
+}

@@ -1,0 +1,229 @@
+// Keeps the page connected: gets a page session, replaces a dead one, and reconnects.
+import { Bridge } from "./bridge.js";
+import { createSession, isDead, revokeAgent } from "./gateway.js";
+import { claim, load, save } from "./tab.js";
+import { sleep, within } from "./wait.js";
+
+/** @import { Listener } from "./bridge.js" */
+/** @import { Host } from "./host.js" */
+/** @import { Saved } from "./tab.js" */
+/** @import { Agent, Options, View } from "./types.js" */
+
+const SESSION_ENDED = [4001, 4002, 4003];
+const RETRY_MS = 1500;
+const MAX_RETRY_MS = 20_000;
+const CALLBACK_TIMEOUT_MS = 30_000;
+const SETTLED_MS = 30_000;
+
+/**
+ * From half to one and a half of the wait, so that pages cut off together do not return together.
+ * @param {number} failures How many tries in a row have failed.
+ */
+export const retryDelay = (failures) => Math.min(RETRY_MS * 2 ** failures, MAX_RETRY_MS) * (0.5 + Math.random());
+
+/**
+ * @typedef {object} Owner
+ * @property {(change: Partial<View>) => void} update
+ * @property {Listener["request"]} request
+ * @property {(error: unknown) => void} onError
+ */
+
+export class Connection {
+  #options;
+  #host;
+  #owner;
+  /** @type {Saved | undefined} */
+  #saved;
+  #running = new AbortController();
+
+  /**
+   * @param {Pick<Options, "app" | "userId" | "session">} options
+   * @param {Host} host
+   * @param {Owner} owner
+   */
+  constructor(options, host, owner) {
+    this.#options = options;
+    this.#host = host;
+    this.#owner = owner;
+  }
+
+  get session() {
+    return this.#saved?.session;
+  }
+
+  start() {
+    this.#running.abort();
+    this.#running = new AbortController();
+    void this.#run(this.#running.signal);
+  }
+
+  /**
+   * Closes the socket. The stored session stays, for the next page load.
+   * @param {string | null} [error]
+   */
+  stop(error = null) {
+    this.#running.abort();
+    this.#saved = undefined;
+    this.#host.close();
+    this.#owner.update({ connection: "closed", pairing: null, error });
+  }
+
+  /**
+   * Closes the socket, forgets the session and revokes its agent.
+   * @param {string | null} [error]
+   */
+  async end(error = null) {
+    const { session } = this;
+    const { agent } = this.#host;
+    this.stop(error);
+    save(this.#options.app, undefined);
+    if (session && agent) await revokeAgent(session, agent.sessionId);
+  }
+
+  /** Shuts the agent out of the page at once, then has the gateway revoke it. */
+  async dismissAgent() {
+    const saved = this.#saved;
+    const { agent } = this.#host;
+    if (!saved || !agent) return;
+    saved.dismissed = agent.sessionId;
+    save(this.#options.app, saved);
+    this.#host.close();
+    this.#owner.update({ error: null });
+    await this.#revoke(saved, agent.sessionId);
+  }
+
+  /**
+   * Resolves after the first try, and goes on trying for as long as the session is in use.
+   * @param {Saved} saved
+   * @param {string} sessionId
+   */
+  async #revoke(saved, sessionId, failures = 0) {
+    const revoked = await revokeAgent(saved.session, sessionId);
+    if (saved !== this.#saved) return;
+    if (revoked) {
+      if (failures > 0) this.#owner.update({ error: null });
+      return;
+    }
+    this.#owner.update({ error: "The agent is shut out of this page. The gateway has not confirmed it yet; trying again." });
+    setTimeout(() => saved === this.#saved && this.#revoke(saved, sessionId, failures + 1), retryDelay(failures));
+  }
+
+  /** @param {AbortSignal} signal */
+  async #run(signal) {
+    const { app, userId, session: callback } = this.#options;
+    let saved = load(app, userId);
+    /** @type {string | undefined} */
+    let lostToken;
+    this.#owner.update({ connection: "connecting", error: null });
+    for (let failures = 0; !signal.aborted; failures++) {
+      const began = Date.now();
+      try {
+        if (!saved) {
+          const given = await within(createSession(callback), CALLBACK_TIMEOUT_MS, signal);
+          if (given === "aborted" || signal.aborted) return;
+          if (given === "timeout") throw new Error("The session callback did not answer.");
+          if (!given.value) return this.stop("You are signed out. Sign in to connect an agent.");
+          // Going back to it would take it from the tab that now has it, and so on for ever.
+          if (given.value.token === lostToken) throw new Error("The session callback must create a new page session each time.");
+          saved = { userId, session: given.value, frames: [] };
+        }
+        await this.#use(saved, signal);
+        if (signal.aborted) return;
+        this.#owner.update({ connection: "connecting", pairing: null });
+        lostToken = saved.session.token;
+        if (Date.now() - began > SETTLED_MS) failures = 0;
+      } catch (error) {
+        if (signal.aborted) return;
+        this.#owner.onError(error);
+        this.#owner.update({ connection: "offline", error: "The application could not start a session for agents. Trying again." });
+      }
+      saved = undefined;
+      save(app, undefined);
+      await sleep(failures === 0 && lostToken ? Math.random() * 250 : retryDelay(Math.max(failures - 1, 0)), signal);
+    }
+  }
+
+  /**
+   * Serves one page session, over as many sockets as it takes, until it is dead or another tab's.
+   * @param {Saved} saved
+   * @param {AbortSignal} signal
+   */
+  async #use(saved, signal) {
+    const held = new AbortController();
+    signal.addEventListener("abort", () => held.abort(), { signal: held.signal });
+    try {
+      if (!(await claim(saved.session, held.signal)) || signal.aborted) return;
+      this.#saved = saved;
+      save(this.#options.app, saved);
+      const url = new URL(saved.session.surfaceUrl);
+      url.searchParams.set("token", saved.session.token);
+      const bridge = new Bridge(this.#options.app, this.#listener(saved), [...saved.frames]);
+      for (let failures = 0; !signal.aborted; failures++) {
+        const { code, greeted } = await bridge.serve(url, signal);
+        if (signal.aborted || SESSION_ENDED.includes(code)) return;
+        this.#host.suspend();
+        if (greeted) failures = 0;
+        else if ((await isDead(saved.session)) || signal.aborted) return;
+        const error = failures > 1 ? `The gateway at ${url.host} is out of reach, or does not allow ${location.origin}.` : null;
+        this.#owner.update({ connection: "offline", error });
+        await pause(retryDelay(failures), signal);
+      }
+    } finally {
+      held.abort();
+      if (this.#saved === saved) {
+        this.#saved = undefined;
+        this.#host.close();
+      }
+    }
+  }
+
+  /**
+   * @param {Saved} saved
+   * @returns {Listener}
+   */
+  #listener(saved) {
+    return {
+      online: () => this.#owner.update({ connection: "online", error: null }),
+      opened: (agent) => this.#admit(saved, agent),
+      closed: (sessionId) => {
+        if (sessionId !== undefined && sessionId !== this.#host.agent?.sessionId) return;
+        this.#host.close();
+        this.#owner.update({});
+      },
+      request: this.#owner.request,
+      keep: (frames) => {
+        saved.frames = frames;
+        if (saved === this.#saved) save(this.#options.app, saved);
+      },
+    };
+  }
+
+  /**
+   * @param {Saved} saved
+   * @param {Agent} agent
+   */
+  #admit(saved, agent) {
+    if (agent.sessionId === saved.dismissed) {
+      void this.#revoke(saved, agent.sessionId);
+    } else if (this.#options.userId === null || agent.userId === this.#options.userId) {
+      this.#host.open(agent);
+      this.#owner.update({ pairing: null, error: null });
+    } else {
+      // Someone else has signed in from another tab, and the callback made the session for them.
+      this.#owner.onError(new Error(`The page session is for user "${agent.userId}", but the page's userId is "${this.#options.userId}".`));
+      void revokeAgent(saved.session, agent.sessionId);
+      void this.end("Another user has signed in. Reload the page.");
+    }
+  }
+}
+
+/**
+ * Sleeps, but not past the return of the network.
+ * @param {number} ms
+ * @param {AbortSignal} signal
+ */
+async function pause(ms, signal) {
+  const over = new AbortController();
+  await within(new Promise((resolve) => addEventListener("online", resolve, { signal: over.signal })), ms, signal);
+  over.abort();
+}

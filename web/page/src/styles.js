@@ -1,0 +1,88 @@
+// light-dark() follows the `color-scheme` of the application's page, so the two always match.
+export const CSS = `
+:host {
+  --surface: var(--postern-surface, light-dark(#ffffff, #1b1e24));
+  --inset: var(--postern-inset, light-dark(#f3f4f7, #272b33));
+  --text: var(--postern-text, light-dark(#1a1d23, #eceef2));
+  --muted: var(--postern-muted, light-dark(#565d6b, #a9b0bd));
+  --border: var(--postern-border, light-dark(#d8dbe2, #3b414d));
+  --accent: var(--postern-accent, light-dark(#2b55c7, #8fb0ff));
+  --danger: var(--postern-danger, light-dark(#b3261e, #ff9c94));
+  --success: var(--postern-success, light-dark(#17693a, #74d69b));
+  --on-accent: var(--postern-on-accent, light-dark(#ffffff, #11141a));
+  --radius: var(--postern-radius, 12px);
+  display: block;
+  font: var(--postern-font, 14px/1.45 system-ui, sans-serif);
+  text-align: start;
+}
+* { box-sizing: border-box; min-width: 0; }
+[hidden] { display: none !important; }
+h2, h3, p, pre, ul, ol, dl, dd { margin: 0; padding: 0; }
+h2 { font-size: 1.15em; font-weight: 650; }
+h3 { font-size: .9em; font-weight: 600; color: var(--muted); }
+:focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
+
+section, dialog {
+  padding: 18px; border: 1px solid var(--border); border-radius: var(--radius);
+  background: var(--surface); color: var(--text); overflow-wrap: anywhere;
+}
+section, dialog[open], .stack { display: flex; flex-direction: column; gap: 14px; }
+section { position: relative; }
+.stack { gap: 10px; }
+.muted, dt { color: var(--muted); }
+.unseen { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
+.warning, [part~=error] { color: var(--danger); }
+[part~=error]:not(:empty) { margin-top: 8px; }
+[part~=status] { margin-top: 2px; color: var(--muted); }
+[part~=status]::before {
+  content: ""; display: inline-block; width: 8px; height: 8px; margin-inline-end: 7px;
+  border-radius: 50%; background: currentColor;
+}
+[data-state=paired] { color: var(--success); font-weight: 600; }
+[data-state=offline] { color: var(--danger); }
+
+button {
+  flex: none; min-height: 38px; padding: 0 16px; border: 1px solid var(--muted); border-radius: calc(var(--radius) * .66);
+  background: var(--surface); color: var(--text); font: inherit; font-weight: 600; cursor: pointer;
+}
+button:hover:enabled { filter: brightness(.94); }
+button:disabled { opacity: .55; cursor: default; }
+[part~=primary] { border-color: transparent; background: var(--accent); color: var(--on-accent); }
+[part~=danger] { border-color: transparent; background: var(--danger); color: var(--on-accent); }
+[part~=copy] { min-height: 24px; padding: 0 6px; border-color: transparent; color: var(--accent); font-size: .9em; }
+label { display: flex; gap: 8px; align-items: center; min-height: 24px; cursor: pointer; }
+input { flex: none; width: 16px; height: 16px; margin: 0; accent-color: var(--accent); }
+
+pre, code {
+  padding: 8px 10px; border-radius: calc(var(--radius) * .66); background: var(--inset);
+  font: .9em/1.5 ui-monospace, SFMono-Regular, Menlo, Consolas, monospace; white-space: break-spaces;
+}
+[part~=code] { font-size: 1.6em; font-weight: 650; letter-spacing: .1em; text-align: center; user-select: all; }
+[part~=instructions] { max-height: 7em; overflow: auto; }
+[part~=input] { flex: none; max-height: 36vh; overflow: auto; direction: ltr; }
+.copyable { display: grid; grid-template-columns: 1fr auto; gap: 2px; align-items: center; }
+.copyable > :last-child { grid-column: 1 / -1; }
+mark { padding: 0 2px; border-radius: 3px; background: var(--danger); color: var(--on-accent); }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 14px; }
+ul, ol { list-style: none; }
+ol { max-height: 14em; overflow: auto; }
+li { display: flex; gap: 10px; align-items: baseline; padding: 5px 0; border-bottom: 1px solid var(--inset); }
+li:last-child { border-bottom: 0; }
+li > span:first-of-type { flex: 1 1 auto; }
+time { flex: none; font-size: .9em; font-variant-numeric: tabular-nums; }
+.tag { flex: none; padding: 1px 8px; border-radius: 1em; background: var(--inset); color: var(--muted); font-size: .85em; font-weight: 600; }
+.tag.destructive, .tag.failed { color: var(--danger); }
+.tag.completed { color: var(--success); }
+
+dialog { width: min(30rem, 100vw - 32px); padding: 22px; box-shadow: 0 16px 48px #0005; }
+dialog::backdrop { background: #0b0d1299; }
+[part~=handoff] {
+  position: fixed; inset: auto 16px 16px auto; z-index: 2147483647;
+  width: min(24rem, 100vw - 32px); max-height: calc(100vh - 32px); overflow: auto;
+}
+header, footer { display: flex; gap: 10px; align-items: center; }
+header > :first-child, footer > :first-child { flex: 1; }
+#what { gap: 2px; flex: none; }
+[part~=description] { font-size: 1.15em; font-weight: 600; }
+[role=timer] { font-variant-numeric: tabular-nums; }
+`;

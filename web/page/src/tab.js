@@ -1,0 +1,64 @@
+// What belongs to this tab: its stored page session, and the lock that says so.
+import { isPageSession } from "./gateway.js";
+
+/** @import { JsonObject, PageSession } from "./types.js" */
+
+/**
+ * @typedef {object} Saved
+ * @property {string | null} userId
+ * @property {PageSession} session
+ * @property {JsonObject[]} frames What to tell the gateway about the questions that a reload cut short.
+ * @property {string} [dismissed] The agent session that the person last disconnected.
+ */
+
+// After a reload, the last document may hold the lock a moment longer.
+const LOCK_WAIT_MS = 1000;
+
+/**
+ * @param {string} app
+ * @param {string | null} userId
+ * @returns {Saved | undefined}
+ */
+export function load(app, userId) {
+  try {
+    const saved = JSON.parse(sessionStorage.getItem(`postern:${app}`) ?? "null");
+    if (saved?.userId === userId && isPageSession(saved.session) && Array.isArray(saved.frames)) return saved;
+  } catch {
+    // Storage is blocked or damaged: start afresh.
+  }
+  save(app, undefined);
+  return undefined;
+}
+
+/**
+ * @param {string} app
+ * @param {Saved | undefined} saved
+ */
+export function save(app, saved) {
+  try {
+    // Removed first: if storage is full, a stale denial must not outlive an action that ran.
+    sessionStorage.removeItem(`postern:${app}`);
+    if (saved) sessionStorage.setItem(`postern:${app}`, JSON.stringify(saved));
+  } catch {
+    // Without storage all still works, but a reload needs a new pairing.
+  }
+}
+
+/**
+ * Takes a session for this tab until the signal. A duplicated tab has a copy of the storage, but not the lock.
+ * @param {PageSession} session
+ * @param {AbortSignal} signal
+ * @returns {Promise<boolean>} False if another tab has it.
+ */
+export function claim(session, signal) {
+  // Without locks the gateway settles it, by closing the older socket with 4001.
+  if (!navigator.locks) return Promise.resolve(true);
+  return new Promise((resolve) => {
+    navigator.locks
+      .request(`postern:${session.pageSessionId}`, { signal: AbortSignal.timeout(LOCK_WAIT_MS) }, async () => {
+        resolve(true);
+        if (!signal.aborted) await new Promise((release) => signal.addEventListener("abort", release));
+      })
+      .catch((error) => resolve(error.name === "SecurityError"));
+  });
+}

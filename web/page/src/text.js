@@ -1,0 +1,10 @@
+// Controls, format characters (the bidi ones among them), fillers, and every space but the ordinary one.
+export const UNSEEN = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/gu;
+
+/**
+ * Writes invisible and direction-changing characters as `\uXXXX`. JSON text stays JSON with the same value.
+ * @param {string} text
+ */
+export function revealText(text) {
+  return text.replace(UNSEEN, (run) => run.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join(""));
+}

@@ -1,0 +1,216 @@
+// The library's public types. This module has no code.
+
+/** @typedef {"read" | "write" | "destructive"} Effect */
+/** @typedef {Record<string, any>} JsonObject */
+
+/**
+ * What `POST /v1/page-sessions` answered.
+ * @typedef {object} PageSession
+ * @property {string} pageSessionId
+ * @property {string} token
+ * @property {string[]} scope
+ * @property {string} surfaceUrl
+ * @property {string} pairingUrl
+ * @property {string} agentSessionsUrl
+ */
+
+/**
+ * @typedef {object} Options
+ * @property {string} app The application's name, shown to the agent.
+ * @property {string | null} userId The signed-in user, as the back end names them to the gateway, or null in a page without sign-in. A stored session is reused only for the same user.
+ * @property {() => Promise<PageSession | Response | null>} session Creates a new page session. `null`, or a 401 or 403 response, means that nobody is signed in.
+ * @property {string[]} [expose] The page's own allowlist, as scope entries. Default: everything declared.
+ * @property {Witness} [witness] Lets the back end record each approval before the action runs.
+ * @property {number} [approvalTimeoutMs] How long a person has to decide. Default 2 minutes, at most 15.
+ * @property {() => JsonObject | undefined} [location] What the agent is told of where the person is. Default: the title, and the address without query or fragment.
+ * @property {(error: unknown) => void} [onError] Receives what the application's callbacks throw. Default `console.error`.
+ */
+
+/**
+ * @typedef {object} Agent
+ * @property {string} sessionId
+ * @property {string} agentId The name that the agent gave itself.
+ * @property {string} userId
+ * @property {string[]} scope
+ * @property {number} expiresAt
+ */
+
+/**
+ * The second argument of an action's callbacks.
+ * @template [T=undefined]
+ * @typedef {object} CallContext
+ * @property {T} record For a row action, the item from `list`.
+ * @property {AbortSignal} signal Aborted when the time is up.
+ * @property {string} requestId The agent's id for this call.
+ * @property {Agent} agent
+ * @property {any} [receipt] What `witness` returned for this approval.
+ * @property {string} [traceparent] The W3C trace context, to pass on to the back end.
+ */
+
+/**
+ * A step that the person does before the action runs.
+ * @template [T=undefined]
+ * @typedef {object} Handoff
+ * @property {string} reason What the person is asked to do.
+ * @property {number} [timeoutMs] Default: `approvalTimeoutMs`.
+ * @property {(input: any, context: CallContext<T>) => Promise<boolean>} [perform] Leads the person through the step: true when done, false when cancelled. Without it the person presses "Done".
+ */
+
+/**
+ * @template [T=undefined]
+ * @typedef {object} Action
+ * @property {string} id
+ * @property {string} description In a row action, `{record}` stands for the row.
+ * @property {Effect} effect A `destructive` action always asks the person.
+ * @property {(input: any, context: CallContext<T>) => unknown} [run] Returns the result, as JSON data. Only a hand-off may omit it.
+ * @property {JsonObject} [inputSchema] A JSON Schema of an object. Without one the action takes no input.
+ * @property {"ask" | "always"} [approval] With `ask`, the person may allow the same call for the rest of the agent's session.
+ * @property {(record: T) => boolean | string} [available] True, or else false or the reason why not.
+ * @property {(result: any, input: any, context: CallContext<T>) => boolean | Promise<boolean>} [expect] A condition that must come true after `run`.
+ * @property {number} [expectMs] How long to wait for it. Default 2 seconds.
+ * @property {Handoff<T>} [handoff]
+ * @property {string[]} [sensitive] Keys to remove from the result, at any depth.
+ * @property {string} [label]
+ * @property {string} [summary]
+ * @property {string[]} [examples]
+ * @property {string} [successHint]
+ * @property {string[]} [playbook]
+ * @property {string[]} [scopePath] The regions in which the action sits.
+ */
+
+/**
+ * @template {{id: string | number}} T
+ * @typedef {object} Records
+ * @property {string} id
+ * @property {string} label What the person and the agent call these records.
+ * @property {() => Iterable<T>} list The items as they are now.
+ * @property {string[]} fields The properties of an item that an agent may read.
+ * @property {string} [labelField] The one of `fields` that names an item.
+ * @property {Action<T>[]} [actions] Actions on one row.
+ * @property {(record: T) => boolean} [offscreen] Whether the row is out of the person's sight.
+ * @property {string} [description]
+ * @property {string} [scope] An entry that the agent must hold to see the rows or act on them.
+ * @property {string[]} [sensitive] Keys to remove, at any depth, from fields and from the row actions' results.
+ */
+
+/**
+ * @typedef {object} Region
+ * @property {string} id
+ * @property {string} [label]
+ * @property {string} [description]
+ * @property {string} [role]
+ * @property {number} [order]
+ * @property {() => {total: number, visible?: number}} [count]
+ * @property {string[]} [explore] The actions that bring more of it into view.
+ * @property {string} [scope] An entry that the agent must hold to see it.
+ */
+
+/**
+ * @typedef {object} State
+ * @property {string} id Its key in the description's `state`.
+ * @property {() => unknown} read
+ * @property {string} [label] What the person is told that the agent can read. Default: the id.
+ * @property {string} [scope] An entry that the agent must hold to see it.
+ * @property {string[]} [sensitive] Keys to remove, at any depth.
+ */
+
+/**
+ * @typedef {object} Feedback
+ * @property {string} id
+ * @property {() => string | false | null | undefined} read The message that the person sees now, if any.
+ * @property {"info" | "success" | "warning" | "error"} [severity] Default `info`.
+ * @property {string} [field]
+ * @property {string[]} [scopePath]
+ * @property {string} [scope] An entry that the agent must hold to see it.
+ */
+
+/**
+ * Advice on how to reach a goal with several actions. It grants nothing.
+ * @typedef {object} Task
+ * @property {string} id
+ * @property {string} title
+ * @property {string} [description]
+ * @property {string[]} [examples]
+ * @property {Effect} [risk]
+ * @property {{name: string, label: string, type?: string, description?: string, required?: boolean}[]} [fields]
+ * @property {{action: string, label: string, summary?: string, optional?: boolean}[]} [steps]
+ * @property {string[]} [playbook]
+ */
+
+/**
+ * What an approval is bound to.
+ * @typedef {object} Binding
+ * @property {string} challengeId
+ * @property {string} requestId
+ * @property {string} capability The action's id as declared, whether or not it was folded.
+ * @property {string | null} record
+ * @property {string} argsHash SHA-256, in hex, of the input as canonical JSON (RFC 8785), without a row action's `record`.
+ * @property {string} userId
+ * @property {string} agentId
+ * @property {string} sessionId
+ * @property {number} expiresAt
+ */
+
+/** @typedef {Binding & {description: string, args: JsonObject, canApproveFromAgent: false}} Challenge */
+
+/**
+ * Called once the person has approved. If it throws, the action does not run.
+ * @callback Witness
+ * @param {Binding} binding
+ * @param {{signal: AbortSignal, remembered: boolean, traceparent?: string}} context
+ * @returns {Promise<{approvalId: string, receipt?: unknown}>} The id goes to the audit, the receipt to the action.
+ */
+
+/**
+ * A question to the person. The first answer counts.
+ * @typedef {object} Prompt
+ * @property {"approval" | "handoff"} kind
+ * @property {Challenge} challenge
+ * @property {Effect} effect
+ * @property {boolean} canRemember Whether `approve` heeds `remember`.
+ * @property {boolean} canApprove False for a hand-off that `perform` completes.
+ * @property {AbortSignal} signal Aborted once the question is answered or withdrawn.
+ * @property {(options?: {remember?: boolean}) => void} approve
+ * @property {() => void} deny
+ */
+
+/**
+ * @typedef {object} Call
+ * @property {number} at
+ * @property {"describe" | "invoke"} method
+ * @property {string} [capability]
+ * @property {string} [record]
+ * @property {"running" | "completed" | "failed" | "unknown"} outcome
+ * @property {string} [code]
+ */
+
+/**
+ * What an agent can read and do, in words for the person.
+ * @typedef {object} Access
+ * @property {{label: string, fields: string[]}[]} reads
+ * @property {{id: string, description: string, effect: Effect, asks: boolean}[]} actions
+ */
+
+/**
+ * @typedef {object} Pairing
+ * @property {string} code
+ * @property {number} expiresAt
+ * @property {string} gateway The gateway's address.
+ * @property {string} command A line for a terminal.
+ * @property {string} instructions A prompt for an agent that can make HTTP requests.
+ */
+
+/**
+ * All that a panel shows. Each change makes a new object.
+ * @typedef {object} View
+ * @property {"connecting" | "online" | "offline" | "closed"} connection
+ * @property {string | null} error What last went wrong, in words for the person.
+ * @property {Pairing | null} pairing
+ * @property {Agent | null} agent
+ * @property {Access} access That of the connected agent, or else the most that one could be given.
+ * @property {Prompt | null} prompt
+ * @property {Call[]} calls The last 20, newest first.
+ * @property {"on" | "off" | "unavailable"} notifications
+ */
+
+export {};

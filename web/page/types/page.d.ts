@@ -1,0 +1,93 @@
+export { ActionError } from "./errors.js";
+export { revealText } from "./text.js";
+/**
+ * Opens a signed-in page to one agent at a time. It connects as soon as it is made.
+ *
+ * It fires `change` whenever `view` is replaced, and `prompt` when the person must be asked. Call
+ * `preventDefault()` on the latter to show `view.prompt` in a dialog of your own.
+ */
+export class Page extends EventTarget {
+    /** @param {Options} options */
+    constructor(options: Options);
+    /** All that a panel shows. */
+    get view(): import("./types.js").View;
+    /**
+     * Declares something that an agent may do.
+     * @param {Action} action
+     * @returns {() => void} Removes the declaration.
+     */
+    action(action: Action): () => void;
+    /**
+     * Declares a list that an agent may read, and what it may do to one row.
+     * @template {{id: string | number}} T
+     * @param {Records<T>} records
+     * @returns {() => void} Removes the declaration.
+     */
+    records<T extends {
+        id: string | number;
+    }>(records: Records<T>): () => void;
+    /**
+     * Declares a part of the page.
+     * @param {Region} region
+     * @returns {() => void} Removes the declaration.
+     */
+    region(region: Region): () => void;
+    /**
+     * Declares a value that an agent may read.
+     * @param {State} state
+     * @returns {() => void} Removes the declaration.
+     */
+    state(state: State): () => void;
+    /**
+     * Declares a message of the page's, such as a form's error.
+     * @param {Feedback} feedback
+     * @returns {() => void} Removes the declaration.
+     */
+    feedback(feedback: Feedback): () => void;
+    /**
+     * Declares advice on a job of several actions.
+     * @param {Task} task
+     * @returns {() => void} Removes the declaration.
+     */
+    task(task: Task): () => void;
+    /**
+     * Appends the connect panel to an element.
+     * @param {Element | null} parent
+     * @returns {() => void} Removes the panel.
+     */
+    mountPanel(parent: Element | null): () => void;
+    /**
+     * Asks the gateway for a pairing code. The outcome is in `view.pairing`, or else in `view.error`.
+     * @returns {Promise<void>}
+     */
+    pair(): Promise<void>;
+    /**
+     * Shuts the agent out, denies what it was waiting for, and revokes its session.
+     * @returns {Promise<void>}
+     */
+    disconnect(): Promise<void>;
+    /**
+     * Turns browser notifications for waiting approvals on or off. Call it from a click.
+     * @param {boolean} on
+     */
+    setNotifications(on: boolean): Promise<void>;
+    /** Revokes the agent and forgets the page session, in every tab of this user. The object is then spent. */
+    signOut(): Promise<void>;
+    /** Closes the socket but keeps the stored session, so a new `Page` in this tab is still paired. */
+    close(): void;
+    #private;
+}
+export type Action<T = undefined> = import("./types.js").Action<T>;
+export type CallContext<T = undefined> = import("./types.js").CallContext<T>;
+export type Records<T extends {
+    id: string | number;
+}> = import("./types.js").Records<T>;
+export type Binding = import("./types.js").Binding;
+export type Call = import("./types.js").Call;
+export type Feedback = import("./types.js").Feedback;
+export type Options = import("./types.js").Options;
+export type Prompt = import("./types.js").Prompt;
+export type Region = import("./types.js").Region;
+export type State = import("./types.js").State;
+export type Task = import("./types.js").Task;
+export type View = import("./types.js").View;
