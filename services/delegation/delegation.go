@@ -1,0 +1,38 @@
+// Package delegation is the service that issues, checks, rotates and revokes what users allow agents.
+package delegation
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/internal/events"
+	"github.com/postern/postern/internal/outbox"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/services/delegation/internal/api"
+	"github.com/postern/postern/services/delegation/internal/authority"
+	"github.com/postern/postern/services/delegation/internal/store"
+)
+
+const purgeInterval = time.Minute
+
+type service struct{ *api.API }
+
+// New brings the service's tables up to date and returns it.
+func New(ctx context.Context, env platform.Env) (platform.Service, error) {
+	if err := env.DB.Migrate(ctx, env.Log, "delegation", store.Migrations); err != nil {
+		return nil, err
+	}
+	box, err := outbox.New(ctx, env, events.Delegation)
+	if err != nil {
+		return nil, err
+	}
+	return service{&api.API{Env: env, Authority: &authority.Authority{DB: env.DB, Outbox: box, Settings: env.Settings}}}, nil
+}
+
+func (s service) Run(ctx context.Context) {
+	var work sync.WaitGroup
+	work.Go(func() { s.Authority.Outbox.Run(ctx) })
+	s.Env.Every(ctx, purgeInterval, "purge ended delegations", s.Authority.Purge)
+	work.Wait()
+}

@@ -1,0 +1,30 @@
+package api
+
+import (
+	"context"
+
+	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
+)
+
+// internalRPC is the AuthorityService. The process has checked the service key.
+type internalRPC struct{ *API }
+
+func (s internalRPC) Pair(ctx context.Context, request *delegationv1.PairRequest) (*delegationv1.PairResponse, error) {
+	issued, err := s.Authority.Pair(ctx, request)
+	return &delegationv1.PairResponse{Authority: issued.Authority, Token: issued.Token}, s.rpcError(ctx, err)
+}
+
+func (s internalRPC) Verify(ctx context.Context, request *delegationv1.VerifyRequest) (*delegationv1.VerifyResponse, error) {
+	response, err := s.Authority.Verify(ctx, request)
+	return response, s.rpcError(ctx, err)
+}
+
+func (s internalRPC) RotatePaired(ctx context.Context, request *delegationv1.RotatePairedRequest) (*delegationv1.RotatePairedResponse, error) {
+	issued, err := s.Authority.RotatePaired(ctx, request.GetTokenHash())
+	return &delegationv1.RotatePairedResponse{Authority: issued.Authority, Token: issued.Token}, s.rpcError(ctx, err)
+}
+
+func (s internalRPC) End(ctx context.Context, request *delegationv1.EndRequest) (*delegationv1.EndResponse, error) {
+	ended, err := s.Authority.End(ctx, request)
+	return &delegationv1.EndResponse{Ended: ended}, s.rpcError(ctx, err)
+}

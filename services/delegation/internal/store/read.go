@@ -1,0 +1,107 @@
+// Package store keeps delegations and their credentials in SQL. The database's clock judges expiry.
+package store
+
+import (
+	"context"
+	"embed"
+	"strings"
+
+	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
+	"github.com/postern/postern/internal/database"
+)
+
+// Migrations are the service's tables.
+//
+//go:embed migrations
+var Migrations embed.FS
+
+// Both selections have the columns that scan reads. The first is the key that was asked for.
+const (
+	shared = `d.tenant_id, d.page_session_id, d.delegation_id, d.session_id, d.user_id, d.agent_id, d.scope, {now}`
+
+	selectToken = `SELECT c.token_hash, c.credential_id, c.issued_at, c.expires_at, COALESCE(c.spent_at, d.revoked_at), ` + shared + `
+		FROM credentials c JOIN delegations d ON d.session_id = c.session_id WHERE c.kind = 'access' AND c.token_hash `
+	selectDelegation = `SELECT d.session_id, d.credential_id, d.issued_at, d.expires_at, d.revoked_at, ` + shared + `
+		FROM delegations d WHERE `
+)
+
+// Record is a credential as it stood at the moment Now.
+type Record struct {
+	*delegationv1.Authority
+	Now int64
+	key string
+}
+
+func scan(row database.Row) (Record, error) {
+	c := &delegationv1.Credential{}
+	r := Record{Authority: &delegationv1.Authority{Credential: c}}
+	var scope string
+	err := row.Scan(&r.key, &c.CredentialId, &c.IssuedAt, &c.ExpiresAt, &c.RevokedAt,
+		&r.TenantId, &r.PageSessionId, &c.DelegationId, &c.SessionId, &c.UserId, &c.AgentId, &scope, &r.Now)
+	if scope != "" {
+		c.Scope = strings.Split(scope, "\n")
+	}
+	switch {
+	case c.RevokedAt != nil:
+		r.Standing = delegationv1.Standing_STANDING_REVOKED
+	case c.GetExpiresAt() <= r.Now:
+		r.Standing = delegationv1.Standing_STANDING_EXPIRED
+	default:
+		r.Standing = delegationv1.Standing_STANDING_LIVE
+	}
+	return r, err
+}
+
+// one returns a Record without an Authority if nothing matched.
+func one(query database.Query) (record Record, err error) {
+	err = query.Each(func(row database.Row) (err error) {
+		record, err = scan(row)
+		return err
+	})
+	return record, err
+}
+
+// Token reads the credential with this hash.
+func Token(ctx context.Context, db *database.DB, hash string) (Record, error) {
+	return one(db.Query(ctx, selectToken+`= $1`, hash))
+}
+
+// Standings reads many tokens and sessions in one query. What is unknown has no standing.
+func Standings(ctx context.Context, db *database.DB, hashes, sessionIDs []string) (tokens, sessions []*delegationv1.Authority, err error) {
+	var query database.Query
+	switch {
+	case len(sessionIDs) == 0 && len(hashes) == 1:
+		query = db.Query(ctx, selectToken+`= $1`, hashes[0])
+	case len(sessionIDs) == 0:
+		query = db.Query(ctx, selectToken+`{in $1}`, hashes)
+	default:
+		query = db.Query(ctx, selectToken+`{in $1} UNION ALL `+selectDelegation+`d.session_id {in $2}`, hashes, sessionIDs)
+	}
+	byHash, bySession := make(map[string]*delegationv1.Authority, len(hashes)), make(map[string]*delegationv1.Authority, len(sessionIDs))
+	err = query.Each(func(row database.Row) error {
+		record, err := scan(row)
+		if record.key == record.GetCredential().GetSessionId() {
+			bySession[record.key] = record.Authority
+		} else {
+			byHash[record.key] = record.Authority
+		}
+		return err
+	})
+	return inOrder(hashes, byHash), inOrder(sessionIDs, bySession), err
+}
+
+func inOrder(keys []string, found map[string]*delegationv1.Authority) []*delegationv1.Authority {
+	list := make([]*delegationv1.Authority, len(keys))
+	for i, key := range keys {
+		if list[i] = found[key]; list[i] == nil {
+			list[i] = &delegationv1.Authority{}
+		}
+	}
+	return list
+}
+
+// List reads a user's delegations whose ids sort before the given one, newest first.
+func List(ctx context.Context, db *database.DB, tenant, user, before string, ended bool, limit int) ([]Record, error) {
+	return database.All(db.Query(ctx, selectDelegation+`d.tenant_id = $1 AND d.user_id = $2 AND d.delegation_id < $3
+		AND ($4 OR d.revoked_at IS NULL AND d.expires_at > {now}) ORDER BY d.delegation_id DESC LIMIT $5`, tenant, user, before, ended, limit), scan)
+}
