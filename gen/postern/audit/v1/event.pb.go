@@ -68,7 +68,14 @@ type Event struct {
 	TaskId  string `protobuf:"bytes,27,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	OwnerId string `protobuf:"bytes,28,opt,name=owner_id,json=ownerId,proto3" json:"owner_id,omitempty"`
 	// Joins the audit write to the caller's trace. It travels to the audit service and is not stored.
-	Traceparent   string `protobuf:"bytes,29,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,29,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The event's place in its tenant's log, from 0. The audit service sets it.
+	Index *uint64 `protobuf:"varint,30,opt,name=index,proto3,oneof" json:"index,omitempty"`
+	// For "approval.evidence": the hash of the input that the person saw, and the page's id for the question.
+	ArgsHash    string `protobuf:"bytes,31,opt,name=args_hash,json=argsHash,proto3" json:"args_hash,omitempty"`
+	ChallengeId string `protobuf:"bytes,32,opt,name=challenge_id,json=challengeId,proto3" json:"challenge_id,omitempty"`
+	// For "audit.pruned": retention has removed every event with a lower index.
+	PrunedBefore  uint64 `protobuf:"varint,33,opt,name=pruned_before,json=prunedBefore,proto3" json:"pruned_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +313,34 @@ func (x *Event) GetTraceparent() string {
 	return ""
 }
 
+func (x *Event) GetIndex() uint64 {
+	if x != nil && x.Index != nil {
+		return *x.Index
+	}
+	return 0
+}
+
+func (x *Event) GetArgsHash() string {
+	if x != nil {
+		return x.ArgsHash
+	}
+	return ""
+}
+
+func (x *Event) GetChallengeId() string {
+	if x != nil {
+		return x.ChallengeId
+	}
+	return ""
+}
+
+func (x *Event) GetPrunedBefore() uint64 {
+	if x != nil {
+		return x.PrunedBefore
+	}
+	return 0
+}
+
 // What an outbox sends to the audit service over NATS.
 type EventBatch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -462,7 +497,7 @@ var File_postern_audit_v1_event_proto protoreflect.FileDescriptor
 
 const file_postern_audit_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1cpostern/audit/v1/event.proto\x12\x10postern.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x06\n" +
+	"\x1cpostern/audit/v1/event.proto\x12\x10postern.audit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\a\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12*\n" +
@@ -500,8 +535,13 @@ const file_postern_audit_v1_event_proto_rawDesc = "" +
 	"\rcredential_id\x18\x1a \x01(\tR\fcredentialId\x12\x17\n" +
 	"\atask_id\x18\x1b \x01(\tR\x06taskId\x12\x19\n" +
 	"\bowner_id\x18\x1c \x01(\tR\aownerId\x12 \n" +
-	"\vtraceparent\x18\x1d \x01(\tR\vtraceparentB\x0e\n" +
-	"\f_duration_ms\"=\n" +
+	"\vtraceparent\x18\x1d \x01(\tR\vtraceparent\x12\x19\n" +
+	"\x05index\x18\x1e \x01(\x04H\x01R\x05index\x88\x01\x01\x12\x1b\n" +
+	"\targs_hash\x18\x1f \x01(\tR\bargsHash\x12!\n" +
+	"\fchallenge_id\x18  \x01(\tR\vchallengeId\x12#\n" +
+	"\rpruned_before\x18! \x01(\x04R\fprunedBeforeB\x0e\n" +
+	"\f_duration_msB\b\n" +
+	"\x06_index\"=\n" +
 	"\n" +
 	"EventBatch\x12/\n" +
 	"\x06events\x18\x01 \x03(\v2\x17.postern.audit.v1.EventR\x06events\")\n" +
