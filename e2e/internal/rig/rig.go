@@ -1,0 +1,106 @@
+// Package rig runs the built binary and a real browser for black-box tests.
+package rig
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience is a wait that only a real fault exceeds, even on a loaded machine.
+const Patience = 90 * time.Second
+
+var binDir string
+
+// Main is the TestMain of every package that uses Binary.
+func Main(m *testing.M) {
+	var err error
+	if binDir, err = os.MkdirTemp("", "postern-e2e-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binDir)
+	m.Run()
+}
+
+// Root is the repository's root.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	if given := os.Getenv("POSTERN_TEST_BINARY"); given != "" {
+		return filepath.Abs(given)
+	}
+	if binDir == "" {
+		return "", fmt.Errorf("this package's TestMain must call rig.Main")
+	}
+	path := filepath.Join(binDir, "postern")
+	cmd := exec.Command("go", "build", "-o", path, "./cmd/postern")
+	cmd.Dir = Root()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build postern: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Binary is the path of postern: POSTERN_TEST_BINARY, or else one built on first use.
+// The test cache does not see the binary's sources, so run these tests with -count=1.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Need finds a program on PATH under one of its names. Without it the test skips, or with CI set fails.
+func Need(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is not on PATH", names[0])
+	}
+	t.Skipf("%s is not on PATH", names[0])
+	return ""
+}
+
+// FreePort returns a loopback port that was free a moment ago.
+func FreePort(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
+// Eventually waits for a condition.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	if !await(holds) {
+		t.Fatalf("timed out waiting until %s", what)
+	}
+}
+
+func await(holds func() bool) bool {
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
