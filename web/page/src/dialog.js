@@ -32,7 +32,7 @@ export function showDialog(prompt) {
 
   const dialog = el(
     "dialog",
-    { part: `dialog ${prompt.kind}`, "aria-labelledby": "title", "aria-describedby": "what" },
+    { part: `dialog ${prompt.kind}`, tabindex: "-1", "aria-labelledby": "title", "aria-describedby": "what" },
     el("header", {},
       el("h2", { id: "title", part: "title" }, approval ? "Approve this action?" : "Your turn"),
       danger ? el("span", { class: "tag destructive" }, "Destructive") : ""),
@@ -56,7 +56,8 @@ export function showDialog(prompt) {
   if (approval) dialog.showModal();
   else dialog.show();
   long.hidden = input.scrollHeight <= input.clientHeight;
-  deny.focus();
+  // Someone who was typing may deny by accident, but never approve, and never cancel a hand-off.
+  (approval ? deny : dialog).focus();
 
   const tick = () => (timer.textContent = `${approval ? "Denied" : "Ends"} in ${countdown(challenge.expiresAt)}`);
   tick();

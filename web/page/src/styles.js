@@ -21,6 +21,7 @@ h2, h3, p, pre, ul, ol, dl, dd { margin: 0; padding: 0; }
 h2 { font-size: 1.15em; font-weight: 650; }
 h3 { font-size: .9em; font-weight: 600; color: var(--muted); }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
+[tabindex="-1"]:focus-visible { outline-offset: 6px; }
 
 section, dialog {
   padding: 18px; border: 1px solid var(--border); border-radius: var(--radius);

@@ -1,5 +1,6 @@
 // What belongs to this tab: its stored page session, and the lock that says so.
 import { isPageSession } from "./gateway.js";
+import { sleep } from "./wait.js";
 
 /** @import { JsonObject, PageSession } from "./types.js" */
 
@@ -12,7 +13,8 @@ import { isPageSession } from "./gateway.js";
  */
 
 // After a reload, the last document may hold the lock a moment longer.
-const LOCK_WAIT_MS = 1000;
+const LOCK_TRIES = 4;
+const LOCK_RETRY_MS = 300;
 
 /**
  * @param {string} app
@@ -50,15 +52,20 @@ export function save(app, saved) {
  * @param {AbortSignal} signal
  * @returns {Promise<boolean>} False if another tab has it.
  */
-export function claim(session, signal) {
-  // Without locks the gateway settles it, by closing the older socket with 4001.
-  if (!navigator.locks) return Promise.resolve(true);
-  return new Promise((resolve) => {
-    navigator.locks
-      .request(`postern:${session.pageSessionId}`, { signal: AbortSignal.timeout(LOCK_WAIT_MS) }, async () => {
-        resolve(true);
-        if (!signal.aborted) await new Promise((release) => signal.addEventListener("abort", release));
-      })
-      .catch((error) => resolve(error.name === "SecurityError"));
-  });
+export async function claim(session, signal) {
+  // Tries are counted, not timed: a page that is busy starting up must not mistake itself for a duplicate.
+  for (let tries = 0; tries < LOCK_TRIES && !signal.aborted; tries++) {
+    const taken = await new Promise((resolve, reject) => {
+      navigator.locks
+        .request(`postern:${session.pageSessionId}`, { ifAvailable: true }, async (lock) => {
+          resolve(Boolean(lock));
+          if (lock && !signal.aborted) await new Promise((release) => signal.addEventListener("abort", release));
+        })
+        .catch(reject);
+      // Where there are no locks the gateway settles it, by closing the older socket with 4001.
+    }).catch(() => true);
+    if (taken) return true;
+    await sleep(LOCK_RETRY_MS, signal);
+  }
+  return false;
 }

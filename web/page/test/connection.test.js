@@ -32,6 +32,14 @@ browserTest("a reload claims nothing about an action that had begun", async (wor
   assert.deepEqual(session.story(id), ["approval_pending", "approved", "session_check"]);
 });
 
+browserTest("a page that comes back from the back-forward cache is still paired", async (world) => {
+  const { tab, session } = await world.paired();
+  // An automated browser has that cache off, so the test sends its events.
+  await tab.evaluate(() => ["pagehide", "pageshow"].forEach((type) => dispatchEvent(new PageTransitionEvent(type, { persisted: true }))));
+  await until("a second socket", () => session.sockets === 2);
+  assert.equal(await session.outcome(session.request("add_task")), "ok");
+});
+
 browserTest("an answer finished offline is delivered on the next socket", async (world) => {
   const { tab, session } = await world.paired();
   const id = session.request("slow");

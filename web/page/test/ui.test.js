@@ -1,5 +1,6 @@
 // With SCREENSHOTS set to a folder, each state that is checked for accessibility is saved there too.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import axe from "axe-core";
 import { browserTest, button, ran, status, until } from "./browser.js";
 
@@ -47,6 +48,18 @@ browserTest("a person pairs by keyboard, sees the calls, and disconnects", async
   await until("the revocation", () => world.revoked.includes("as_1"));
   assert.equal(await session.outcome(session.request("add_task")), "SESSION_REQUIRED");
   assert.ok(await focused(button(tab, "Connect an agent")));
+});
+
+browserTest("the page in the manual works", async (world) => {
+  const [, source] = readFileSync(new URL("../../../docs/pages.md", import.meta.url), "utf8").match(/```js\r?\n([^]*?)```/);
+  const body = source.replace("http://127.0.0.1:5219", "").replace("/api/page-session", "/session?user=ann");
+  await world.context.route("**/app.js", (route) => route.fulfill({ contentType: "text/javascript", body }));
+  const { tab, session } = await world.paired();
+  const { response } = await session.frame("response", session.request("add_task", { text: "Buy milk" }));
+  const id = session.request("delete", { record: response.after.records[0].id });
+  await button(tab, "Approve").click();
+  assert.equal(await session.outcome(id), "ok");
+  assert.equal((await session.frame("response", session.request())).response.result.context.recordsTotal, 0);
 });
 
 browserTest("a code that runs out is taken away", async (world) => {
