@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/postern/postern/internal/events"
 )
 
 // Subjects between services. No consumer outside may read or write under Internal.
@@ -36,17 +39,22 @@ type Bus struct {
 	*nats.Conn
 	JetStream jetstream.JetStream
 	embedded  *server.Server
+	lost      atomic.Pointer[chan struct{}]
 }
 
 // Open connects. It does not wait for a server that is down.
 func Open(config Config, log *slog.Logger) (*Bus, error) {
 	b := &Bus{}
+	b.lost.Store(new(make(chan struct{})))
 	options := []nats.Option{
 		nats.Name("postern"), nats.CustomInboxPrefix(inboxPrefix), nats.NoCallbacksAfterClientClose(),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectBufSize(-1), nats.PingInterval(5 * time.Second),
 		nats.FlusherTimeout(5 * time.Second),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			log.Warn("lost NATS", "error", err)
+			close(*b.lost.Swap(new(make(chan struct{}))))
+		}),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
 	}
@@ -83,6 +91,16 @@ func embed(config Config) (*server.Server, error) {
 		return nil, errors.New("it did not become ready; check that the data folder is writable")
 	}
 	return embedded, nil
+}
+
+// Lost returns a channel that closes when the connection next breaks. Subscriptions miss messages from then on.
+func (b *Bus) Lost() <-chan struct{} { return *b.lost.Load() }
+
+// Announce publishes an event at most once: while NATS is down it is lost.
+func (b *Bus) Announce(event events.Message) { _ = b.PublishMsg(message(event)) }
+
+func message(event events.Message) *nats.Msg {
+	return &nats.Msg{Subject: event.Subject, Data: event.Body, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}}
 }
 
 // Close disconnects, and stops the embedded server.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/services/continuity"
 	"github.com/postern/postern/services/delegation"
 )
 
@@ -15,6 +16,8 @@ func (n *Node) newService(ctx context.Context, env platform.Env) (platform.Servi
 	switch env.Service {
 	case "delegation":
 		return delegation.New(ctx, env)
+	case "continuity":
+		return continuity.New(ctx, env)
 	}
 	return nil, fmt.Errorf("%q is not a service", env.Service)
 }

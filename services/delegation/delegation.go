@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/events"
+	"github.com/postern/postern/internal/feed"
 	"github.com/postern/postern/internal/outbox"
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/services/delegation/internal/api"
@@ -27,7 +28,11 @@ func New(ctx context.Context, env platform.Env) (platform.Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return service{&api.API{Env: env, Authority: &authority.Authority{DB: env.DB, Outbox: box, Settings: env.Settings}}}, nil
+	feeds, err := feed.New(env, feed.Config{Family: events.Delegation, TooMany: authority.ErrInvalidRequest, Broken: authority.ErrInternal})
+	if err != nil {
+		return nil, err
+	}
+	return service{&api.API{Env: env, Feeds: feeds, Authority: &authority.Authority{DB: env.DB, Outbox: box, Settings: env.Settings}}}, nil
 }
 
 func (s service) Run(ctx context.Context) {

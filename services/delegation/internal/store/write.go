@@ -48,7 +48,9 @@ type Selection struct {
 }
 
 // OfSession selects one delegation.
-func OfSession(id string) Selection { return Selection{`d.session_id = $4 AND d.tenant_id = $1`, []any{id}} }
+func OfSession(id string) Selection {
+	return Selection{`d.session_id = $4 AND d.tenant_id = $1`, []any{id}}
+}
 
 // OfPage selects the agents that were paired with a page session.
 func OfPage(id string) Selection {
@@ -64,7 +66,9 @@ func OfUsersAgent(user, agent string) Selection {
 }
 
 // OfAgent selects what any user has delegated to an agent.
-func OfAgent(id string) Selection { return Selection{`d.tenant_id = $1 AND d.agent_id = $4 AND d.ends_at > $2`, []any{id}} }
+func OfAgent(id string) Selection {
+	return Selection{`d.tenant_id = $1 AND d.agent_id = $4 AND d.ends_at > $2`, []any{id}}
+}
 
 // LockLive locks and reads up to limit selected delegations that are live at now.
 // All callers lock in one order, so they cannot deadlock.
