@@ -27,3 +27,10 @@ func Promptly(ctx context.Context, write func() error) error {
 	_ = control.SetWriteDeadline(time.Time{})
 	return nil
 }
+
+// Streaming lets the RPCs behind next use Promptly.
+func Streaming(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(w, r.WithContext(WithResponse(r.Context(), w)))
+	})
+}

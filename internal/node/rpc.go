@@ -47,7 +47,9 @@ func (n *Node) mountRPC(mux *http.ServeMux) {
 
 	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(maxRPCBytes), connecthttp.WithCompressMinBytes(16 << 10)}
 	connecthttp.Mount(mux, n.Routes.RPC[platform.Public], options...)
-	connecthttp.Mount(mux, n.Routes.RPC[platform.Keyed], options...)
+	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
+		mux.Handle(pattern, httpio.Streaming(handler))
+	}), n.Routes.RPC[platform.Keyed], options...)
 	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
 		mux.Handle(pattern, n.requireServiceKey(handler))
 	}), n.Routes.RPC[platform.Internal], options...)
