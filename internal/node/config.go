@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -42,6 +43,8 @@ type Config struct {
 	DelegationURL string
 	// ServiceKeys open the internal RPCs. The first is also sent.
 	ServiceKeys []string
+	// AuditKey signs the audit checkpoints. Nil means a key that is kept in the database.
+	AuditKey ed25519.PrivateKey
 	// DemoTenant is the tenant of POST /v1/demo/page-sessions.
 	DemoTenant string
 	// TrustProxy says whose X-Forwarded-For to believe: "true", or networks separated by commas.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/services/audit"
 	"github.com/postern/postern/services/continuity"
 	"github.com/postern/postern/services/delegation"
 )
@@ -14,6 +15,8 @@ var serviceNames = []string{"audit", "delegation", "continuity", "surface"}
 
 func (n *Node) newService(ctx context.Context, env platform.Env) (platform.Service, error) {
 	switch env.Service {
+	case "audit":
+		return audit.New(ctx, env, n.config.AuditKey)
 	case "delegation":
 		return delegation.New(ctx, env)
 	case "continuity":

@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"context"
+	"strings"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/auditlog"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/services/audit/internal/store"
+)
+
+// Export sends a checkpoint and then what the database has of the entries that it covers. It judges none of them:
+// a damaged log is exported too, so that a verifier can name the damage.
+func (l *Ledger) Export(ctx context.Context, caller keys.Caller, send func(*auditv1.ExportLogResponse) error) error {
+	done, err := l.openStream(caller.Tenant)
+	if err != nil {
+		return err
+	}
+	defer done()
+	log, checkpoint, err := l.sign(ctx, caller.Tenant)
+	problem, failed := finding(err)
+	if failed != nil || checkpoint == nil {
+		return err
+	}
+	if err := send(&auditv1.ExportLogResponse{Checkpoint: checkpoint, Problem: problem}); err != nil {
+		return err
+	}
+	return l.walk(ctx, log, 0, int64(checkpoint.GetSize()), func(entries []auditlog.Entry) error {
+		message := &auditv1.ExportLogResponse{Entries: make([]*auditv1.Entry, len(entries))}
+		for i, entry := range entries {
+			message.Entries[i] = entryMessage(entry)
+		}
+		return send(message)
+	})
+}
+
+func entryMessage(entry auditlog.Entry) *auditv1.Entry {
+	return &auditv1.Entry{Index: new(uint64(entry.Index)), Hash: entry.Hash, Leaf: strings.ToValidUTF8(string(entry.Leaf), "\uFFFD")}
+}
+
+// walk visits the entries in [from, to) a run at a time, and holds no transaction in between.
+func (l *Ledger) walk(ctx context.Context, log store.Log, from, to int64, visit func([]auditlog.Entry) error) error {
+	for from < to && ctx.Err() == nil {
+		entries, next, err := l.store.Entries(ctx, log, from, min(from+streamRun, to))
+		if err != nil {
+			return err
+		}
+		if int64(len(entries)) < next-from {
+			// A gap that retention made since the checkpoint must not pass for tampering.
+			now, err := l.store.Log(ctx, log.Tenant)
+			if err != nil {
+				return err
+			}
+			if now.Pruned > max(from, log.Pruned) {
+				return ErrUnavailable.New("Retention pruned entries while they were being read. Try again.")
+			}
+		}
+		if err := visit(entries); err != nil {
+			return err
+		}
+		from = next
+	}
+	return ctx.Err()
+}
+
+// treeOfSize returns the log and the size that a proof is asked for: that of a new checkpoint, if none is given.
+func (l *Ledger) treeOfSize(ctx context.Context, tenant string, size uint64) (store.Log, int64, *auditv1.Checkpoint, error) {
+	if size == 0 {
+		log, checkpoint, err := l.sign(ctx, tenant)
+		return log, log.Size, checkpoint, err
+	}
+	log, err := l.store.Log(ctx, tenant)
+	if err == nil && size > uint64(log.Size) {
+		err = keys.ErrInvalid.New("size is more than the log's %d entries. If a checkpoint has that size, the log was truncated.", log.Size)
+	}
+	return log, int64(size), nil, err
+}
+
+// ProveInclusion answers an entry and the path from it to the root.
+func (l *Ledger) ProveInclusion(ctx context.Context, caller keys.Caller, r *auditv1.GetInclusionProofRequest) (*auditv1.GetInclusionProofResponse, error) {
+	log, size, checkpoint, err := l.treeOfSize(ctx, caller.Tenant, r.GetSize())
+	if err != nil {
+		return nil, err
+	}
+	if r.GetIndex() >= uint64(size) {
+		return nil, keys.ErrInvalid.New("index must be less than the tree's size, %d.", size)
+	}
+	answer, index := &auditv1.GetInclusionProofResponse{Checkpoint: checkpoint}, int64(r.GetIndex())
+	err = l.walk(ctx, log, index, index+1, func(entries []auditlog.Entry) error {
+		if len(entries) == 0 {
+			return auditlog.Tampered("entry %d was removed", index)
+		}
+		answer.Entry = entryMessage(entries[0])
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	proof, err := tlog.ProveRecord(size, index, l.store.Tree(ctx, log))
+	answer.Hashes = hashList(proof)
+	return answer, err
+}
+
+// ProveConsistency answers the hashes that lead from an earlier root to a later one.
+func (l *Ledger) ProveConsistency(ctx context.Context, caller keys.Caller, r *auditv1.GetConsistencyProofRequest) (*auditv1.GetConsistencyProofResponse, error) {
+	log, size, checkpoint, err := l.treeOfSize(ctx, caller.Tenant, r.GetSize())
+	if err != nil {
+		return nil, err
+	}
+	if r.GetOldSize() > uint64(size) {
+		return nil, keys.ErrInvalid.New("oldSize is more than the tree's size, %d. If a checkpoint has that size, the log was truncated.", size)
+	}
+	var proof tlog.TreeProof
+	if r.GetOldSize() > 0 { // every tree extends the empty one
+		proof, err = tlog.ProveTree(size, int64(r.GetOldSize()), l.store.Tree(ctx, log))
+	}
+	return &auditv1.GetConsistencyProofResponse{Hashes: hashList(proof), Checkpoint: checkpoint}, err
+}
+
+func hashList(hashes []tlog.Hash) [][]byte {
+	list := make([][]byte, len(hashes))
+	for i := range hashes {
+		list[i] = hashes[i][:]
+	}
+	return list
+}

@@ -1,0 +1,124 @@
+// Package rpc serves AuditService: it names the caller, and words the ledger's errors.
+package rpc
+
+import (
+	"context"
+	"errors"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/gen/postern/audit/v1/auditv1connect"
+	"github.com/postern/postern/internal/auditlog"
+	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/services/audit/internal/ledger"
+)
+
+// Mount adds the service to the listener for callers with a key.
+func Mount(routes *platform.Routes, env platform.Env, logs *ledger.Ledger) {
+	auditv1connect.RegisterAuditServiceHandler(routes.RPC[platform.Keyed], handler{env, logs})
+}
+
+type handler struct {
+	env  platform.Env
+	logs *ledger.Ledger
+}
+
+func (h handler) public(ctx context.Context, err error) error {
+	if tampered, ok := errors.AsType[*auditlog.TamperError](err); ok {
+		h.env.Log.ErrorContext(ctx, "an audit log is damaged", "finding", tampered.Finding)
+		err = ledger.ErrTampered.New("The audit log is damaged: %s. Run `postern audit verify`.", tampered.Finding)
+	}
+	return fault.Public(ctx, h.env.Log, err, ledger.ErrUnavailable).RPC()
+}
+
+func unary[In, Out any](ctx context.Context, h handler, right keys.Right, request In, call func(context.Context, keys.Caller, In) (*Out, error)) (*Out, error) {
+	caller, err := h.env.Keys.ForTenant(platform.RequestHeader(ctx), right)
+	if err != nil {
+		return nil, h.public(ctx, err)
+	}
+	answer, err := call(ctx, caller, request)
+	if err != nil {
+		return nil, h.public(ctx, err)
+	}
+	return answer, nil
+}
+
+// stream checks the key again before each message, since a reload may have withdrawn it, and ends when the replica drains.
+func stream[Out any](ctx context.Context, h handler, send func(Out) error, call func(context.Context, keys.Caller, func(Out) error) error) error {
+	header := platform.RequestHeader(ctx)
+	caller, err := h.env.Keys.ForTenant(header, keys.ReadAudit)
+	if err != nil {
+		return h.public(ctx, err)
+	}
+	running, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-h.env.Draining:
+			cancel()
+		case <-running.Done():
+		}
+	}()
+	err = call(running, caller, func(message Out) error {
+		if now, err := h.env.Keys.ForTenant(header, keys.ReadAudit); err != nil {
+			return err
+		} else if now.Tenant != caller.Tenant {
+			return keys.ErrForbidden.New("The key now belongs to another tenant.")
+		}
+		err := send(message)
+		if err != nil {
+			cancel() // the peer has gone, which is nothing to log
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return nil
+	case running.Err() != nil:
+		return ledger.ErrUnavailable.New("This replica is shutting down. Connect again.").RPC()
+	}
+	return h.public(ctx, err)
+}
+
+func (h handler) ListEvents(ctx context.Context, r *auditv1.ListEventsRequest) (*auditv1.ListEventsResponse, error) {
+	return unary(ctx, h, keys.ReadAudit, r, h.logs.List)
+}
+
+func (h handler) CountCalls(ctx context.Context, r *auditv1.CountCallsRequest) (*auditv1.CountCallsResponse, error) {
+	return unary(ctx, h, keys.ReadAudit, r, h.logs.CountCalls)
+}
+
+func (h handler) AppendApproval(ctx context.Context, r *auditv1.AppendApprovalRequest) (*auditv1.AppendApprovalResponse, error) {
+	event, err := unary(ctx, h, keys.ActForUsers, r, h.logs.AppendApproval)
+	if err != nil {
+		return nil, err
+	}
+	return &auditv1.AppendApprovalResponse{Event: event}, nil
+}
+
+func (h handler) GetCheckpoint(ctx context.Context, r *auditv1.GetCheckpointRequest) (*auditv1.GetCheckpointResponse, error) {
+	return unary(ctx, h, keys.ReadAudit, r, h.logs.Checkpoint)
+}
+
+func (h handler) GetInclusionProof(ctx context.Context, r *auditv1.GetInclusionProofRequest) (*auditv1.GetInclusionProofResponse, error) {
+	return unary(ctx, h, keys.ReadAudit, r, h.logs.ProveInclusion)
+}
+
+func (h handler) GetConsistencyProof(ctx context.Context, r *auditv1.GetConsistencyProofRequest) (*auditv1.GetConsistencyProofResponse, error) {
+	return unary(ctx, h, keys.ReadAudit, r, h.logs.ProveConsistency)
+}
+
+func (h handler) GetLogState(ctx context.Context, r *auditv1.GetLogStateRequest) (*auditv1.GetLogStateResponse, error) {
+	return unary(ctx, h, keys.ReadAudit, r, h.logs.State)
+}
+
+func (h handler) TailEvents(ctx context.Context, r *auditv1.TailEventsRequest, out auditv1connect.AuditServiceTailEventsServerStream) error {
+	return stream(ctx, h, out.Send, func(ctx context.Context, caller keys.Caller, send func(*auditv1.TailEventsResponse) error) error {
+		return h.logs.Tail(ctx, caller, r, send)
+	})
+}
+
+func (h handler) ExportLog(ctx context.Context, _ *auditv1.ExportLogRequest, out auditv1connect.AuditServiceExportLogServerStream) error {
+	return stream(ctx, h, out.Send, h.logs.Export)
+}
