@@ -13,7 +13,9 @@ import (
 )
 
 type commands struct {
+	Demo   demoCommand   `cmd:"" help:"Try Postern: run the gateway and a Todo application, with no setup."`
 	Serve  serveCommand  `cmd:"" help:"Run the gateway: all four services, or the ones named."`
+	Agent  agentCommand  `cmd:"" help:"Be the agent, from a terminal."`
 	Keygen keygenCommand `cmd:"" help:"Make a tenant's key, or an admin token."`
 
 	Version kong.VersionFlag `help:"Print the version."`
