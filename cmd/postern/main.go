@@ -17,6 +17,7 @@ type commands struct {
 	Serve  serveCommand  `cmd:"" help:"Run the gateway: all four services, or the ones named."`
 	Agent  agentCommand  `cmd:"" help:"Be the agent, from a terminal."`
 	Keygen keygenCommand `cmd:"" help:"Make a tenant's key, or an admin token."`
+	Nats   natsCommand   `cmd:"" help:"Let programs read events from NATS."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

@@ -28,6 +28,7 @@ type serveCommand struct {
 	DataDir       string        `env:"POSTERN_DATA_DIR" default:"postern-data" help:"The folder for SQLite and the embedded NATS server."`
 	DatabaseURL   string        `env:"POSTERN_DATABASE_URL" placeholder:"URL" help:"Use this PostgreSQL database instead of SQLite."`
 	NatsURL       string        `env:"POSTERN_NATS_URL" placeholder:"URL" help:"Use these NATS servers instead of the embedded one."`
+	NatsListen    string        `env:"POSTERN_NATS_LISTEN" placeholder:"HOST:PORT" help:"Open the embedded NATS server to the tenants' event consumers."`
 	DelegationURL string        `env:"POSTERN_DELEGATION_URL" placeholder:"URL" help:"Where the delegation service runs, if not in this process."`
 	ServiceKey    string        `env:"POSTERN_SERVICE_KEY" placeholder:"KEY" help:"The secret with which services call each other."`
 	ShutdownGrace time.Duration `env:"POSTERN_SHUTDOWN_GRACE" default:"25s" help:"How long running calls get to finish after SIGTERM."`
@@ -51,7 +52,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	running, err := node.Start(ctx, node.Config{
 		Services: c.Services, Addr: net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), PublicURL: c.PublicBaseURL,
 		Settings: settings, AdminTokens: []string{strings.TrimSpace(c.AdminToken)}, ServiceKeys: strings.Fields(c.ServiceKey),
-		DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, Bus: bus.Config{URL: c.NatsURL}, DelegationURL: c.DelegationURL,
+		DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, Bus: bus.Config{URL: c.NatsURL, Listen: c.NatsListen}, DelegationURL: c.DelegationURL,
 		DemoTenant: c.DemoTenantID, TrustProxy: c.TrustProxy, Grace: c.ShutdownGrace, Version: version(), Log: log,
 	})
 	if err != nil {

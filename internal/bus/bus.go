@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/postern/postern/internal/events"
+	"github.com/postern/postern/internal/config"
 )
 
 // Subjects between services. No consumer outside may read or write under Internal.
@@ -31,6 +29,10 @@ type Config struct {
 	URL string
 	// Dir is where the embedded server keeps its streams.
 	Dir string
+	// Listen is a host and port on which the embedded server takes Consumers. Empty means none.
+	Listen string
+	// Consumers are the only ones that may connect there.
+	Consumers []*config.Consumer
 }
 
 // Bus is a connection that reconnects for ever. While it is down, a publish fails instead of being held:
@@ -38,12 +40,18 @@ type Config struct {
 type Bus struct {
 	*nats.Conn
 	JetStream jetstream.JetStream
-	embedded  *server.Server
+	embedded  *embedded
 	lost      atomic.Pointer[chan struct{}]
 }
 
 // Open connects. It does not wait for a server that is down.
-func Open(config Config, log *slog.Logger) (*Bus, error) {
+func Open(c Config, log *slog.Logger) (*Bus, error) {
+	switch {
+	case c.Listen != "" && c.URL != "":
+		return nil, errors.New("POSTERN_NATS_LISTEN opens the embedded server, which POSTERN_NATS_URL replaces: set only one")
+	case c.Listen != "" && len(c.Consumers) == 0:
+		return nil, errors.New("POSTERN_NATS_LISTEN is set, but no tenant has consumers, so nobody could connect: make one with `postern nats consumer NAME`")
+	}
 	b := &Bus{}
 	b.lost.Store(new(make(chan struct{})))
 	options := []nats.Option{
@@ -59,13 +67,13 @@ func Open(config Config, log *slog.Logger) (*Bus, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
 	}
 	var err error
-	if config.URL == "" {
-		if b.embedded, err = embed(config); err != nil {
+	if c.URL == "" {
+		if b.embedded, err = embed(c, log); err != nil {
 			return nil, fmt.Errorf("start the embedded NATS server: %w", err)
 		}
-		options = append(options, nats.InProcessServer(b.embedded))
+		options = append(options, nats.InProcessServer(b.embedded), nats.UserInfo(config.NATSUser, b.embedded.password))
 	}
-	if b.Conn, err = nats.Connect(config.URL, options...); err == nil {
+	if b.Conn, err = nats.Connect(c.URL, options...); err == nil {
 		b.JetStream, err = jetstream.New(b.Conn)
 	}
 	if err != nil {
@@ -75,33 +83,8 @@ func Open(config Config, log *slog.Logger) (*Bus, error) {
 	return b, nil
 }
 
-func embed(config Config) (*server.Server, error) {
-	embedded, err := server.NewServer(&server.Options{
-		DontListen: true, NoSigs: true, NoLog: true,
-		JetStream: true, StoreDir: filepath.Join(config.Dir, "nats"),
-		// An event leaves the outbox once the stream has acknowledged it, so that must mean "on disk".
-		SyncAlways: true,
-	})
-	if err != nil {
-		return nil, err
-	}
-	embedded.Start()
-	if !embedded.ReadyForConnections(30 * time.Second) {
-		embedded.Shutdown()
-		return nil, errors.New("it did not become ready; check that the data folder is writable")
-	}
-	return embedded, nil
-}
-
 // Lost returns a channel that closes when the connection next breaks. Subscriptions miss messages from then on.
 func (b *Bus) Lost() <-chan struct{} { return *b.lost.Load() }
-
-// Announce publishes an event at most once: while NATS is down it is lost.
-func (b *Bus) Announce(event events.Message) { _ = b.PublishMsg(message(event)) }
-
-func message(event events.Message) *nats.Msg {
-	return &nats.Msg{Subject: event.Subject, Data: event.Body, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}}
-}
 
 // Close disconnects, and stops the embedded server.
 func (b *Bus) Close() {

@@ -86,6 +86,7 @@ func (s *Settings) check() error {
 			s.addKey(c, fmt.Sprintf("%s.keys[%d]", path, j), tenant, key)
 		}
 	}
+	s.checkConsumers(c)
 	s.Limits.check(c)
 	return errors.Join(c.faults...)
 }

@@ -41,6 +41,7 @@ type Tenant struct {
 	Expose          scope.Scope `json:"expose"`
 	RateLimit       RateLimit   `json:"rateLimit"`
 	Keys            []*Key      `json:"keys"`
+	Consumers       []*Consumer `json:"consumers"`
 	PublicDemo      *PublicDemo `json:"publicDemo"`
 	MaxPageSession  Millis      `json:"maxPageSessionTtlMs"`
 	MaxAgentSession Millis      `json:"maxAgentSessionTtlMs"`

@@ -23,6 +23,8 @@ var (
 	Delegation = Family{Service: "delegation", Stream: "POSTERN_DELEGATION"}
 	Surface    = Family{Service: "surface", Stream: "POSTERN_SURFACE"}
 	Continuity = Family{Service: "continuity"}
+
+	Families = []Family{Delegation, Surface, Continuity}
 )
 
 // Prefix starts every subject and every CloudEvents type of the family.

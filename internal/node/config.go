@@ -37,7 +37,7 @@ type Config struct {
 	DataDir string
 	// DatabaseURL selects PostgreSQL.
 	DatabaseURL string
-	// Bus needs no Dir.
+	// Bus needs no Dir and no Consumers.
 	Bus bus.Config
 	// DelegationURL is where the delegation service runs, if not in this process.
 	DelegationURL string

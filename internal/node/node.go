@@ -71,7 +71,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err := n.listen(ctx); err != nil {
 		return err
 	}
-	n.config.Bus.Dir = n.config.DataDir
+	n.config.Bus.Dir, n.config.Bus.Consumers = n.config.DataDir, n.config.Settings.Consumers()
 	if n.Bus, err = bus.Open(n.config.Bus, n.config.Log); err != nil {
 		return err
 	}
@@ -163,7 +163,12 @@ func (n *Node) listen(ctx context.Context) error {
 }
 
 // Reload replaces the tenants and limits. Running calls and open sockets stay.
-func (n *Node) Reload(settings *config.Settings) { n.settings.Store(settings) }
+func (n *Node) Reload(settings *config.Settings) {
+	n.settings.Store(settings)
+	if err := n.Bus.Admit(settings.Consumers()); err != nil {
+		n.config.Log.Error("the embedded NATS server keeps its former consumers; restart to apply the new ones", "error", err)
+	}
+}
 
 // Stop takes no more work, lets running calls finish within the grace time, and releases everything.
 func (n *Node) Stop() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"embed"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -33,7 +34,7 @@ type Outbox struct {
 	env           platform.Env
 	family        events.Family
 	audit, stream *lane
-	streamAge     time.Duration // the retention that the stream was last given; 0 before that
+	streamReady   atomic.Bool
 }
 
 // New prepares the outbox in the service's database. family is what Publish will be given.
@@ -112,6 +113,7 @@ func (o *Outbox) Run(ctx context.Context) {
 	lanes.Go(func() { o.relay(ctx, o.audit) })
 	if o.family.Stream != "" {
 		lanes.Go(func() { o.relay(ctx, o.stream) })
+		lanes.Go(func() { o.tend(ctx) })
 	}
 	lanes.Wait()
 }

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
@@ -23,8 +21,6 @@ const (
 	rowsPerSend  = 500
 	// adoptAfter is when any replica sends a row that its writer has not. Receivers drop the repeats.
 	adoptAfter = 5 * time.Second
-	// duplicateWindow is how long the stream itself drops repeats.
-	duplicateWindow = 2 * time.Minute
 )
 
 // lane is a queue with one receiver, so that the receiver's outage holds up no other.
@@ -148,44 +144,4 @@ func (o *Outbox) sendAudit(ctx context.Context, rows []row) (int, error) {
 		return 0, errors.New("the audit service could not store the events; its log has the cause")
 	}
 	return len(rows), nil
-}
-
-// sendStream waits for each acknowledgement, since an event must not overtake one that failed.
-func (o *Outbox) sendStream(ctx context.Context, rows []row) (int, error) {
-	if err := o.ensureStream(ctx); err != nil {
-		return 0, err
-	}
-	for i, r := range rows {
-		message := &nats.Msg{Subject: r.Subject, Data: r.Body, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}}
-		if _, err := o.env.Bus.JetStream.PublishMsg(ctx, message, jetstream.WithMsgID(r.ID)); err != nil {
-			o.streamAge = 0 // the stream may be gone
-			return i, fmt.Errorf("publish to %s: %w", o.family.Stream, err)
-		}
-	}
-	return len(rows), nil
-}
-
-// ensureStream creates the stream, or sets the retention of the one that is there and keeps the rest of its settings.
-func (o *Outbox) ensureStream(ctx context.Context) error {
-	age := o.env.Settings.Load().Limits.EventRetention.Duration()
-	if age == o.streamAge {
-		return nil
-	}
-	config := jetstream.StreamConfig{Name: o.family.Stream, Subjects: []string{o.family.Prefix() + ">"}}
-	if o.env.Bus.ConnectedClusterName() != "" {
-		config.Replicas = min(3, len(o.env.Bus.Servers()))
-	}
-	stream, err := o.env.Bus.JetStream.Stream(ctx, config.Name)
-	if err == nil {
-		config = stream.CachedInfo().Config
-	}
-	if config.MaxAge != age && (err == nil || errors.Is(err, jetstream.ErrStreamNotFound)) {
-		config.MaxAge, config.Duplicates = age, min(age, duplicateWindow)
-		_, err = o.env.Bus.JetStream.CreateOrUpdateStream(ctx, config)
-	}
-	if err != nil {
-		return fmt.Errorf("prepare the stream %s: %w", config.Name, err)
-	}
-	o.streamAge = age
-	return nil
 }

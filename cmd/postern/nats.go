@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/postern/postern/internal/bus"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/token"
+	"github.com/postern/postern/internal/wire"
+)
+
+type natsCommand struct {
+	Consumer natsConsumerCommand `cmd:"" help:"Make the password of a program that reads one tenant's or one user's events."`
+	Accounts natsAccountsCommand `cmd:"" help:"Print the accounts and permissions for a nats-server of your own."`
+}
+
+type natsConsumerCommand struct {
+	Name string  `arg:"" help:"Its NATS user, and the name of its durable consumers."`
+	User *string `placeholder:"ID" help:"Let it read this user's events only."`
+}
+
+// Run prints the password alone on standard output, so that a script can capture it.
+func (c *natsConsumerCommand) Run() error {
+	consumer := config.Consumer{Name: strings.TrimSpace(c.Name), User: c.User}
+	if err := config.CheckConsumerName(consumer.Name); err != nil {
+		return fmt.Errorf("the name %w", err)
+	}
+	if c.User != nil {
+		if err := wire.CheckID(*c.User, keys.MaxUserID); err != nil {
+			return fmt.Errorf("--user %w", err)
+		}
+	}
+	password := token.New("postern_nats_")
+	// The password is 256 random bits, so a slower hash would only make logins dear.
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	if err != nil {
+		return err
+	}
+	consumer.Bcrypt = string(hash)
+	fmt.Println(password)
+	fmt.Fprintf(os.Stderr, "\nThat is the NATS password of %q; it is not stored. Add its hash to the tenant in your configuration:\n\n"+
+		"    consumers:\n      - %s\n", consumer.Name, wire.Encode(consumer))
+	return nil
+}
+
+type natsAccountsCommand struct {
+	Config string `required:"" env:"POSTERN_CONFIG,SURFACE_CONFIG" placeholder:"FILE" help:"The tenants and their consumers, in JSON or YAML."`
+}
+
+func (c *natsAccountsCommand) Run() error {
+	settings, err := config.Load(c.Config)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Printf("# Written by `postern nats accounts`. Include it in the configuration of a nats-server that has JetStream.\n"+
+		"# Set %s for that server, and give Postern POSTERN_NATS_URL=nats://%s:PASSWORD@HOST:4222.\n%s",
+		bus.PasswordVariable, config.NATSUser, bus.Accounts(settings.Consumers()))
+	return err
+}

@@ -1,0 +1,70 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/events"
+)
+
+// duplicateWindow is how long a stream itself drops repeats.
+const duplicateWindow = 2 * time.Minute
+
+// Announce publishes an event at most once: while NATS is down it is lost.
+func (b *Bus) Announce(event events.Message) { _ = b.PublishMsg(message(event)) }
+
+// Store publishes an event, and returns once its stream has it.
+func (b *Bus) Store(ctx context.Context, event events.Message) error {
+	_, err := b.JetStream.PublishMsg(ctx, message(event), jetstream.WithMsgID(event.ID))
+	return err
+}
+
+func message(event events.Message) *nats.Msg {
+	return &nats.Msg{Subject: event.Subject, Data: event.Body, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}}
+}
+
+// EnsureStream creates the family's stream, or sets the retention of the one that is there and keeps the rest of its settings.
+func (b *Bus) EnsureStream(ctx context.Context, family events.Family, retention time.Duration) error {
+	wanted := jetstream.StreamConfig{Name: family.Stream, Subjects: []string{family.Prefix() + ">"}}
+	if b.ConnectedClusterName() != "" {
+		wanted.Replicas = min(3, len(b.Servers()))
+	}
+	stream, err := b.JetStream.Stream(ctx, family.Stream)
+	if err == nil {
+		wanted = stream.CachedInfo().Config
+	}
+	if wanted.MaxAge != retention && (err == nil || errors.Is(err, jetstream.ErrStreamNotFound)) {
+		wanted.MaxAge, wanted.Duplicates = retention, min(retention, duplicateWindow)
+		_, err = b.JetStream.CreateOrUpdateStream(ctx, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the stream %s: %w", family.Stream, err)
+	}
+	return nil
+}
+
+// EnsureDurable gives a consumer its place in the family's stream, starting at the oldest event that is kept.
+func (b *Bus) EnsureDurable(ctx context.Context, family events.Family, consumer *config.Consumer) error {
+	wanted := jetstream.ConsumerConfig{Durable: consumer.Name, FilterSubject: filter(family, consumer), AckPolicy: jetstream.AckExplicitPolicy}
+	existing, err := b.JetStream.Consumer(ctx, family.Stream, consumer.Name)
+	if err == nil {
+		if existing.CachedInfo().Config.FilterSubject == wanted.FilterSubject {
+			return nil
+		}
+		// An update would go on redelivering what the old filter had let through.
+		err = b.JetStream.DeleteConsumer(ctx, family.Stream, consumer.Name)
+	}
+	if err == nil || errors.Is(err, jetstream.ErrConsumerNotFound) {
+		_, err = b.JetStream.CreateConsumer(ctx, family.Stream, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the consumer %s on %s: %w", consumer.Name, family.Stream, err)
+	}
+	return nil
+}

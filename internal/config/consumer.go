@@ -1,0 +1,73 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Consumer is a program that may read a tenant's events from NATS.
+type Consumer struct {
+	// Name is its NATS user, and its durable consumer on each stream.
+	Name string `json:"name"`
+	// User narrows it to one user's events.
+	User *string `json:"user,omitzero"`
+	// Bcrypt is the hash of its password.
+	Bcrypt string `json:"bcrypt"`
+	Tenant string `json:"-"`
+}
+
+// NATSUser is the name under which Postern itself connects to NATS.
+const NATSUser = "postern"
+
+var (
+	consumerName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+	bcryptHash   = regexp.MustCompile(`^\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}$`)
+)
+
+// CheckConsumerName returns an error that completes a sentence which starts with the field's name.
+func CheckConsumerName(name string) error {
+	if !consumerName.MatchString(name) || name == NATSUser {
+		return fmt.Errorf("must be 1 to 64 lower-case letters, digits, _ and -, start with a letter or digit, and not be %q", NATSUser)
+	}
+	return nil
+}
+
+// Consumers lists those of all tenants.
+func (s *Settings) Consumers() []*Consumer {
+	var all []*Consumer
+	for _, tenant := range s.Tenants {
+		all = append(all, tenant.Consumers...)
+	}
+	return all
+}
+
+func (s *Settings) checkConsumers(c *checker) {
+	taken := map[string]bool{}
+	for i, tenant := range s.Tenants {
+		if tenant == nil {
+			continue
+		}
+		for j, consumer := range tenant.Consumers {
+			path := fmt.Sprintf("tenants[%d].consumers[%d]", i, j)
+			if consumer == nil {
+				c.fail(path, "is empty")
+				continue
+			}
+			consumer.Tenant, consumer.Name, consumer.Bcrypt = tenant.ID, strings.TrimSpace(consumer.Name), strings.TrimSpace(consumer.Bcrypt)
+			if err := CheckConsumerName(consumer.Name); err != nil {
+				c.fail(path+".name", "%v", err)
+			} else if taken[consumer.Name] {
+				c.fail(path+".name", "repeats %q; all tenants' consumers share one set of names", consumer.Name)
+			}
+			taken[consumer.Name] = true
+			// A blank user must not widen the consumer to the whole tenant.
+			if consumer.User != nil {
+				c.id(path+".user", consumer.User, 256)
+			}
+			if !bcryptHash.MatchString(consumer.Bcrypt) {
+				c.fail(path+".bcrypt", "must be the hash that `postern nats consumer` prints, not the password itself")
+			}
+		}
+	}
+}
