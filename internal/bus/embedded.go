@@ -92,14 +92,18 @@ func (b *Bus) Admit(consumers []*config.Consumer) error {
 	if accounts == e.accounts {
 		return nil
 	}
-	options, err := e.options(accounts)
-	if err == nil {
-		err = e.ReloadOptions(options)
+	// nats-server 2.15 starts the service imports of a new account only at the next reload.
+	for range 2 {
+		options, err := e.options(accounts)
+		if err != nil {
+			return err
+		}
+		if err := e.ReloadOptions(options); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		e.accounts = accounts
-	}
-	return err
+	e.accounts = accounts
+	return nil
 }
 
 // ListenAddr is where the embedded server takes consumers, or "" if it takes none.
