@@ -16,6 +16,7 @@ type commands struct {
 	Demo   demoCommand   `cmd:"" help:"Try Postern: run the gateway and a Todo application, with no setup."`
 	Serve  serveCommand  `cmd:"" help:"Run the gateway: all four services, or the ones named."`
 	Agent  agentCommand  `cmd:"" help:"Be the agent, from a terminal."`
+	Audit  auditCommand  `cmd:"" help:"Read, export and verify a tenant's audit log."`
 	Keygen keygenCommand `cmd:"" help:"Make a tenant's key, or an admin token."`
 	Nats   natsCommand   `cmd:"" help:"Let programs read events from NATS."`
 

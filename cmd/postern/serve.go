@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/bus"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/node"
+	"github.com/postern/postern/internal/telemetry"
 )
 
 type serveCommand struct {
@@ -31,6 +32,8 @@ type serveCommand struct {
 	NatsListen    string        `env:"POSTERN_NATS_LISTEN" placeholder:"HOST:PORT" help:"Open the embedded NATS server to the tenants' event consumers."`
 	DelegationURL string        `env:"POSTERN_DELEGATION_URL" placeholder:"URL" help:"Where the delegation service runs, if not in this process."`
 	ServiceKey    string        `env:"POSTERN_SERVICE_KEY" placeholder:"KEY" help:"The secret with which services call each other."`
+	OpsAddr       string        `env:"POSTERN_OPS_ADDR" placeholder:"HOST:PORT" help:"Serve /metrics here. It takes no key."`
+	AuditKeyFile  string        `env:"POSTERN_AUDIT_KEY_FILE" placeholder:"FILE" help:"The Ed25519 key, in PEM, that signs audit checkpoints. Without it, one is kept in the database."`
 	ShutdownGrace time.Duration `env:"POSTERN_SHUTDOWN_GRACE" default:"25s" help:"How long running calls get to finish after SIGTERM."`
 	LogLevel      slog.Level    `env:"POSTERN_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }
@@ -48,12 +51,17 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel}))
+	auditKey, err := readAuditKey(c.AuditKeyFile)
+	if err != nil {
+		return err
+	}
+	log := telemetry.NewLogger(os.Stderr, c.LogLevel)
 	running, err := node.Start(ctx, node.Config{
 		Services: c.Services, Addr: net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), PublicURL: c.PublicBaseURL,
 		Settings: settings, AdminTokens: []string{strings.TrimSpace(c.AdminToken)}, ServiceKeys: strings.Fields(c.ServiceKey),
 		DataDir: c.DataDir, DatabaseURL: c.DatabaseURL, Bus: bus.Config{URL: c.NatsURL, Listen: c.NatsListen}, DelegationURL: c.DelegationURL,
 		DemoTenant: c.DemoTenantID, TrustProxy: c.TrustProxy, Grace: c.ShutdownGrace, Version: version(), Log: log,
+		OpsAddr: c.OpsAddr, AuditKey: auditKey,
 	})
 	if err != nil {
 		return err

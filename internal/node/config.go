@@ -28,6 +28,8 @@ type Config struct {
 	Services []string
 	// Addr is the host and port to listen on.
 	Addr string
+	// OpsAddr is the host and port for /metrics. Empty means none.
+	OpsAddr string
 	// PublicURL is the address that pages and agents are given. Empty means the listener's.
 	PublicURL string
 	Settings  *config.Settings
@@ -52,7 +54,7 @@ type Config struct {
 	Grace      time.Duration
 	Version    string
 	Log        *slog.Logger
-	// Traces and Metrics may be nil.
+	// Traces and Metrics, unless nil, replace the providers that the OTEL_* variables ask for.
 	Traces  trace.TracerProvider
 	Metrics metric.MeterProvider
 }

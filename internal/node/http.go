@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/telemetry"
 )
 
 var (
@@ -54,7 +55,7 @@ func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
 		httpio.WriteError(w, errUnavailable.New("The gateway is starting. Try again in a moment."))
 		return
 	}
-	(*handler).ServeHTTP(w, r)
+	(*handler).ServeHTTP(w, telemetry.Continue(r))
 }
 
 // answerCORS lets the tenants' origins read our answers. It reports whether the request was a preflight.
@@ -89,7 +90,7 @@ func (n *Node) mount() http.Handler {
 		httpio.WriteError(w, errNotFound.New("There is no such route. Check the path and the method."))
 	})
 	for _, route := range n.Routes.HTTP {
-		mux.Handle(route.Pattern, route.Handler)
+		mux.Handle(route.Pattern, n.telemetry.Route(route.Pattern, route.Handler))
 	}
 	n.mountRPC(mux)
 	return mux

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"connectrpc.com/connect/v2"
 	"github.com/gofrs/flock"
 	"go.opentelemetry.io/otel/metric"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
@@ -25,6 +26,7 @@ import (
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/token"
 )
 
@@ -32,6 +34,8 @@ import (
 type Node struct {
 	// URL is the listener's own address.
 	URL string
+	// OpsURL is the address of the listener for /metrics, if there is one.
+	OpsURL string
 	// Bus is the connection that the services share.
 	Bus *bus.Bus
 	// Routes is everything that is served.
@@ -46,6 +50,9 @@ type Node struct {
 	draining chan struct{}
 	undo     []func() // run backwards by Stop
 	stop     sync.Once
+
+	telemetry          *telemetry.Telemetry
+	clientInterceptors []connect.ClientInterceptor
 }
 
 // Start returns once every service is ready. ctx bounds the start alone; Stop ends the node.
@@ -53,9 +60,7 @@ func Start(ctx context.Context, c Config) (*Node, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	c.Traces = cmp.Or[trace.TracerProvider](c.Traces, tracenoop.NewTracerProvider())
-	c.Metrics = cmp.Or[metric.MeterProvider](c.Metrics, metricnoop.NewMeterProvider())
-	n := &Node{config: c, draining: make(chan struct{}), Routes: newRoutes(c)}
+	n := &Node{config: c, draining: make(chan struct{})}
 	n.settings.Store(c.Settings)
 	if err := n.start(ctx); err != nil {
 		n.Stop()
@@ -66,6 +71,12 @@ func Start(ctx context.Context, c Config) (*Node, error) {
 
 func (n *Node) start(ctx context.Context) (err error) {
 	if err := n.lockDataDir(); err != nil {
+		return err
+	}
+	if err := n.startTelemetry(ctx); err != nil {
+		return err
+	}
+	if err := n.listenOps(ctx); err != nil {
 		return err
 	}
 	if err := n.listen(ctx); err != nil {
@@ -94,7 +105,8 @@ func (n *Node) start(ctx context.Context) (err error) {
 
 func (n *Node) startService(ctx context.Context, env platform.Env, name string) (err error) {
 	env.Service, env.Log = name, n.config.Log.With("service", name)
-	env.Tracer, env.Meter = n.config.Traces.Tracer("postern/"+name), n.config.Metrics.Meter("postern/"+name)
+	env.Tracer = cmp.Or[trace.TracerProvider](n.telemetry.Traces, tracenoop.NewTracerProvider()).Tracer("postern/" + name)
+	env.Meter = cmp.Or[metric.MeterProvider](n.telemetry.Metrics, metricnoop.NewMeterProvider()).Meter("postern/" + name)
 	if env.DB, err = database.Open(ctx, database.Config{URL: n.config.DatabaseURL, Dir: n.config.DataDir}, name); err != nil {
 		return err
 	}

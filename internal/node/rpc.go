@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/token"
 )
 
@@ -22,9 +23,11 @@ const (
 	maxRPCBytes      = 1 << 20
 )
 
-func newRoutes(Config) *platform.Routes {
+func newRoutes(interceptors []connect.ServerInterceptor) *platform.Routes {
 	return &platform.Routes{RPC: map[platform.Audience]*connect.Server{
-		platform.Public: connect.NewServer(), platform.Keyed: connect.NewServer(), platform.Internal: connect.NewServer(),
+		platform.Public:   connect.NewServer(interceptors...),
+		platform.Keyed:    connect.NewServer(interceptors...),
+		platform.Internal: connect.NewServer(interceptors...),
 	}}
 }
 
@@ -72,12 +75,12 @@ func (n *Node) requireServiceKey(next http.Handler) http.Handler {
 // delegationClient reaches the delegation service, in this process unless its address is given.
 func (n *Node) delegationClient() *connect.Client {
 	if n.config.DelegationURL == "" {
-		return connect.NewClient(connectinprocess.New(n.Routes.RPC[platform.Internal]))
+		return connect.NewClient(connectinprocess.New(n.Routes.RPC[platform.Internal]), n.clientInterceptors...)
 	}
 	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: httpio.SlowPeer}
 	n.undo = append(n.undo, transport.CloseIdleConnections)
 	client := serviceClient{&http.Client{Transport: transport}, n.config.ServiceKeys[0]}
-	return connect.NewClient(connecthttp.NewTransport(client, strings.TrimSuffix(n.config.DelegationURL, "/")))
+	return connect.NewClient(connecthttp.NewTransport(client, strings.TrimSuffix(n.config.DelegationURL, "/")), n.clientInterceptors...)
 }
 
 type serviceClient struct {
@@ -87,6 +90,7 @@ type serviceClient struct {
 
 func (c serviceClient) Do(r *http.Request) (*http.Response, error) {
 	r.Header.Set(serviceKeyHeader, c.key)
+	telemetry.Forward(r)
 	return c.client.Do(r)
 }
 

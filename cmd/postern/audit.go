@@ -1,0 +1,216 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"github.com/alecthomas/kong"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/gen/postern/audit/v1/auditv1connect"
+	"github.com/postern/postern/internal/auditlog"
+	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/keys"
+)
+
+type auditCommand struct {
+	URL    string `env:"POSTERN_URL" default:"http://127.0.0.1:5219" help:"The gateway's address."`
+	Key    string `env:"POSTERN_KEY" placeholder:"KEY" help:"A key with the role auditor or operator, or the admin token."`
+	Tenant string `env:"POSTERN_TENANT" placeholder:"ID" help:"The tenant. Only the admin token needs it."`
+
+	List       auditListCommand       `cmd:"" help:"Print events, newest first."`
+	Tail       auditTailCommand       `cmd:"" help:"Print events as they are stored."`
+	Export     auditExportCommand     `cmd:"" help:"Print the whole log, with a checkpoint that lets anyone verify it."`
+	Checkpoint auditCheckpointCommand `cmd:"" help:"Print a signed checkpoint, to keep somewhere else."`
+	Verify     auditVerifyCommand     `cmd:"" help:"Check the live log, or an export, for tampering."`
+}
+
+// auditTransport adds the caller's headers. It follows no redirect, which would take the key elsewhere.
+type auditTransport struct{ key, tenant string }
+
+func (t auditTransport) Do(r *http.Request) (*http.Response, error) {
+	r.Header.Set(keys.KeyHeader, t.key)
+	r.Header.Set(keys.TenantHeader, t.tenant)
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func (c *auditCommand) client() (auditv1connect.AuditServiceClient, error) {
+	base := strings.TrimRight(strings.TrimSpace(c.URL), "/")
+	if address, err := url.Parse(base); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, fmt.Errorf("--url or POSTERN_URL must look like http://127.0.0.1:5219, not %q", c.URL)
+	}
+	if strings.TrimSpace(c.Key) == "" {
+		return nil, errors.New("no key is set. Put a key with the role auditor or operator in POSTERN_KEY")
+	}
+	transport := connecthttp.NewTransport(auditTransport{strings.TrimSpace(c.Key), strings.TrimSpace(c.Tenant)}, base, connecthttp.WithReadMaxBytes(16<<20))
+	return auditv1connect.NewAuditServiceClient(connect.NewClient(transport)), nil
+}
+
+// explain words a failed call for someone at a terminal.
+func (c *auditCommand) explain(err error) error {
+	remote, ok := errors.AsType[*connect.Error](err)
+	switch {
+	case !ok:
+		return err
+	case fault.CodeOfRPC(err) != "":
+		return errors.New(strings.ReplaceAll(auditText(remote.Message()), "the "+keys.TenantHeader+" header", "--tenant or POSTERN_TENANT"))
+	}
+	return fmt.Errorf("no audit service answered at %s (--url or POSTERN_URL): %s", c.URL, auditText(err.Error()))
+}
+
+func readAuditKey(path string) (ed25519.PrivateKey, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the audit signing key (--audit-key-file): %w", err)
+	}
+	key, err := auditlog.ParseKey(data)
+	if err != nil {
+		return nil, fmt.Errorf("the audit signing key %s %w", path, err)
+	}
+	return key, nil
+}
+
+type auditFilters struct {
+	User       string `placeholder:"ID" help:"Only this user's events."`
+	Agent      string `placeholder:"ID" help:"Only this agent's."`
+	Session    string `placeholder:"ID" help:"Only this agent session's."`
+	Request    string `placeholder:"ID" help:"Only this request's."`
+	Capability string `placeholder:"NAME" help:"Only this capability's."`
+	Outcome    string `enum:",completed,business_error,denied,failed,unknown" default:"" placeholder:"NAME" help:"Only calls that ended as completed, business_error, denied, failed or unknown."`
+	Type       string `placeholder:"NAME" help:"Only events of this type, such as surface.call."`
+	Format     string `enum:"table,jsonl,csv" default:"table" help:"One of ${enum}."`
+}
+
+// auditTime is a moment as people type it.
+type auditTime struct{ at *timestamppb.Timestamp }
+
+func (t *auditTime) UnmarshalText(text []byte) error {
+	typed := strings.ToUpper(strings.TrimSpace(string(text)))
+	if ago, err := time.ParseDuration(strings.ToLower(typed)); err == nil {
+		t.at = timestamppb.New(time.Now().Add(-ago.Abs()))
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime} {
+		if at, err := time.Parse(layout, typed); err == nil {
+			t.at = timestamppb.New(at)
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not a time; write 2026-01-31, 2026-01-31T09:00:00Z, or how long ago, as in 90m or 48h", text)
+}
+
+type auditListCommand struct {
+	auditFilters
+	Since auditTime `placeholder:"TIME" help:"From this time: a date (UTC), RFC 3339, or how long ago, as in 90m."`
+	Until auditTime `placeholder:"TIME" help:"Before this time."`
+	Limit uint      `short:"n" default:"50" help:"How many events at most; 0 means all."`
+}
+
+func (c *auditListCommand) Run(ctx context.Context, audit *auditCommand, cli *kong.Context) error {
+	client, err := audit.client()
+	if err != nil {
+		return err
+	}
+	request := &auditv1.ListEventsRequest{
+		UserId: c.User, AgentId: c.Agent, SessionId: c.Session, RequestId: c.Request, Capability: c.Capability, Outcome: c.Outcome, Type: c.Type,
+		Since: c.Since.at, Until: c.Until.at,
+	}
+	printer := &auditPrinter{out: cli.Stdout, format: c.Format}
+	for printed := uint(0); ; {
+		request.PageSize = int32(min(cmp.Or(c.Limit-min(printed, c.Limit), 1000), 1000))
+		page, err := client.ListEvents(ctx, request)
+		if err != nil {
+			return audit.explain(err)
+		}
+		if err := printer.print(page.GetEvents()); err != nil {
+			return err
+		}
+		printed += uint(len(page.GetEvents()))
+		switch request.PageToken = page.GetNextPageToken(); {
+		case request.GetPageToken() == "" && printed == 0:
+			fmt.Fprintln(cli.Stderr, "No events match.")
+			return nil
+		case request.GetPageToken() == "":
+			return nil
+		case c.Limit > 0 && printed >= c.Limit:
+			fmt.Fprintf(cli.Stderr, "These are the newest %d. For all, add --limit 0.\n", printed)
+			return nil
+		}
+	}
+}
+
+type auditTailCommand struct {
+	auditFilters
+	From *uint64 `placeholder:"INDEX" help:"Start at this entry instead of the log's end."`
+}
+
+// Run goes on where it was after a lost connection, so that no event is missed or printed twice.
+func (c *auditTailCommand) Run(ctx context.Context, audit *auditCommand, cli *kong.Context) error {
+	client, err := audit.client()
+	if err != nil {
+		return err
+	}
+	request := &auditv1.TailEventsRequest{
+		UserId: c.User, AgentId: c.Agent, SessionId: c.Session, RequestId: c.Request, Capability: c.Capability, Outcome: c.Outcome, Type: c.Type,
+		FromIndex: c.From,
+	}
+	printer := &auditPrinter{out: cli.Stdout, format: c.Format}
+	live, wasLive := false, false
+	for ctx.Err() == nil {
+		err := auditFollow(ctx, client, request, func(events []*auditv1.Event) error {
+			if !live {
+				fmt.Fprintln(cli.Stderr, "Following the log. Press Ctrl-C to stop.")
+			}
+			live, wasLive = true, true
+			return printer.print(events)
+		})
+		_, remote := errors.AsType[*connect.Error](err)
+		refused := fault.CodeOfRPC(err) != "" && connect.CodeOf(err) != connect.CodeUnavailable
+		switch {
+		case ctx.Err() != nil:
+		case !wasLive || refused || !remote && !errors.Is(err, io.EOF):
+			return audit.explain(err)
+		case live:
+			fmt.Fprintln(cli.Stderr, "The connection was lost. Trying again.")
+		}
+		live = false
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func auditFollow(ctx context.Context, client auditv1connect.AuditServiceClient, request *auditv1.TailEventsRequest, got func([]*auditv1.Event) error) error {
+	stream, err := client.TailEvents(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for {
+		message, err := stream.Receive()
+		if err != nil {
+			return err
+		}
+		if err := got(message.GetEvents()); err != nil {
+			return err
+		}
+		request.FromIndex = message.NextIndex
+	}
+}

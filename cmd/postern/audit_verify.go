@@ -1,0 +1,211 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/gen/postern/audit/v1/auditv1connect"
+	"github.com/postern/postern/internal/auditlog"
+	"github.com/postern/postern/internal/wire"
+)
+
+// liveLog reads the gateway's log as an auditlog.Reader reads a file.
+type liveLog struct {
+	audit   *auditCommand
+	stream  auditv1connect.AuditServiceExportLogClientStream
+	header  auditlog.Header
+	size    int64
+	pending []*auditv1.Entry
+}
+
+func (c *auditCommand) openLog(ctx context.Context) (*liveLog, error) {
+	client, err := c.client()
+	if err != nil {
+		return nil, err
+	}
+	stream, err := client.ExportLog(ctx, &auditv1.ExportLogRequest{})
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	first, err := stream.Receive()
+	if err != nil {
+		_ = stream.Close()
+		return nil, c.explain(err)
+	}
+	checkpoint := first.GetCheckpoint()
+	return &liveLog{audit: c, stream: stream, size: int64(checkpoint.GetSize()), header: auditlog.Header{
+		Format: auditlog.Format, Checkpoint: checkpoint.GetNote(), VerifierKey: checkpoint.GetVerifierKey(), Problem: first.GetProblem(),
+	}}, nil
+}
+
+func (l *liveLog) next() (auditlog.Entry, error) {
+	for len(l.pending) == 0 {
+		message, err := l.stream.Receive()
+		if err != nil {
+			return auditlog.Entry{}, l.audit.explain(err)
+		}
+		l.pending = message.GetEntries()
+	}
+	entry := l.pending[0]
+	l.pending = l.pending[1:]
+	return auditlog.Entry{Index: int64(entry.GetIndex()), Hash: entry.GetHash(), Leaf: []byte(entry.GetLeaf())}, nil
+}
+
+// auditProgress prints a line for each tenth of a long log, and at least for each million entries.
+func auditProgress(out io.Writer, verb string) func(done, total int64) {
+	return func(done, total int64) {
+		if step := min(max(total/10, 10_000), 1_000_000); done%step == 0 && done < total {
+			fmt.Fprintf(out, "%s %d of %d entries (%d%%)\n", verb, done, total, 100*done/total)
+		}
+	}
+}
+
+type auditExportCommand struct {
+	Format string `enum:"jsonl,csv,table" default:"jsonl" help:"One of ${enum}. Only jsonl can be verified."`
+}
+
+func (c *auditExportCommand) Run(ctx context.Context, audit *auditCommand, cli *kong.Context) error {
+	log, err := audit.openLog(ctx)
+	if err != nil {
+		return err
+	}
+	defer log.stream.Close()
+	out := bufio.NewWriterSize(cli.Stdout, 64<<10)
+	if err := errors.Join(c.write(out, log, auditProgress(cli.Stderr, "exported")), out.Flush()); err != nil {
+		return fmt.Errorf("the export is not complete: %w", err)
+	}
+	if log.header.Problem != "" {
+		return fmt.Errorf("the export ends at the last checkpoint, because the log is damaged: %s", auditText(log.header.Problem))
+	}
+	return nil
+}
+
+func (c *auditExportCommand) write(out *bufio.Writer, log *liveLog, progress func(done, total int64)) error {
+	verifiable := c.Format == "jsonl"
+	if verifiable {
+		fmt.Fprintf(out, "%s\n", []byte(wire.Encode(log.header)))
+	}
+	printer := &auditPrinter{out: out, format: c.Format}
+	var events []*auditv1.Event
+	for done := int64(1); ; done++ {
+		entry, err := log.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return printer.print(events)
+		case err != nil:
+		case verifiable:
+			_, err = out.Write(entry.AppendLine(out.AvailableBuffer()))
+		case len(entry.Leaf) > 0:
+			var event *auditv1.Event
+			event, err = entry.Event()
+			if events = append(events, event); err == nil && len(events) == 1000 {
+				events, err = events[:0], printer.print(events)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		progress(done, log.size)
+	}
+}
+
+type auditCheckpointCommand struct {
+	VerifierKey bool `help:"Print the public key instead."`
+}
+
+func (c *auditCheckpointCommand) Run(ctx context.Context, audit *auditCommand, cli *kong.Context) error {
+	client, err := audit.client()
+	if err != nil {
+		return err
+	}
+	answer, err := client.GetCheckpoint(ctx, &auditv1.GetCheckpointRequest{})
+	if err != nil {
+		return audit.explain(err)
+	}
+	checkpoint := answer.GetCheckpoint()
+	if _, err := auditlog.OpenCheckpoint(checkpoint.GetNote(), checkpoint.GetVerifierKey()); err != nil {
+		return fmt.Errorf("the gateway's checkpoint %w", err)
+	}
+	if c.VerifierKey {
+		_, err = fmt.Fprintln(cli.Stdout, auditText(checkpoint.GetVerifierKey()))
+	} else {
+		_, err = fmt.Fprint(cli.Stdout, checkpoint.GetNote())
+	}
+	return err
+}
+
+type auditVerifyCommand struct {
+	File        string   `arg:"" optional:"" help:"An export, or - for standard input. Without it, the live log."`
+	Checkpoint  string   `placeholder:"FILE" help:"A checkpoint saved earlier, which the log must extend."`
+	VerifierKey []string `placeholder:"KEY" sep:"none" help:"The public key that must have signed. Repeat it for a key that was replaced."`
+}
+
+func (c *auditVerifyCommand) Run(ctx context.Context, audit *auditCommand, cli *kong.Context) error {
+	var trust auditlog.Trust
+	for _, key := range c.VerifierKey {
+		trust.VerifierKeys = append(trust.VerifierKeys, strings.TrimSpace(key))
+	}
+	if c.Checkpoint != "" {
+		saved, err := os.ReadFile(c.Checkpoint)
+		if err != nil {
+			return fmt.Errorf("read the saved checkpoint: %w", err)
+		}
+		if trust.Saved = string(saved); trust.Saved == "" {
+			return fmt.Errorf("the saved checkpoint %s is empty", c.Checkpoint)
+		}
+	}
+	report, err := c.verify(ctx, audit, trust, auditProgress(cli.Stderr, "checked"))
+	if tampered, ok := errors.AsType[*auditlog.TamperError](err); ok {
+		return fmt.Errorf("verification FAILED: %w", tampered)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(cli.Stdout, "OK: %s has %d entries, with the signed root %s\n", auditText(report.Origin), report.N, report.Hash)
+	if report.Pruned > 0 {
+		fmt.Fprintf(cli.Stdout, "Retention has pruned the first %d, of which only the hashes are left.\n", report.Pruned)
+	}
+	if trust.Saved != "" {
+		fmt.Fprintf(cli.Stdout, "It extends the saved checkpoint of %d entries.\n", report.Saved)
+		return nil
+	}
+	if len(trust.VerifierKeys) == 0 {
+		fmt.Fprintln(cli.Stdout, "The key is the one that the log names for itself. To be sure of it, pass --verifier-key.")
+	}
+	fmt.Fprintln(cli.Stdout, "A log that was rolled back, or rewritten by the key's holder, shows only against --checkpoint.")
+	return nil
+}
+
+func (c *auditVerifyCommand) verify(ctx context.Context, audit *auditCommand, trust auditlog.Trust, progress func(done, total int64)) (auditlog.Report, error) {
+	if c.File == "" {
+		log, err := audit.openLog(ctx)
+		if err != nil {
+			return auditlog.Report{}, err
+		}
+		defer log.stream.Close()
+		return auditlog.Verify(log.header, log.next, trust, progress)
+	}
+	file := os.Stdin
+	if c.File != "-" {
+		var err error
+		if file, err = os.Open(c.File); err != nil {
+			return auditlog.Report{}, err
+		}
+		defer file.Close()
+	}
+	// Closing the file is how Ctrl-C ends a long read.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	export, err := auditlog.NewReader(file)
+	if err != nil {
+		return auditlog.Report{}, fmt.Errorf("read %s: %w", file.Name(), err)
+	}
+	return auditlog.Verify(export.Header, export.Next, trust, progress)
+}

@@ -1,0 +1,125 @@
+package auditlog
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+)
+
+// Entry is a leaf, and its hash as recorded when it was stored. A pruned entry has only the hash.
+type Entry struct {
+	Index int64
+	Hash  []byte
+	Leaf  []byte
+}
+
+// Event returns what the entry says, provided that it is what was recorded at its index.
+func (e Entry) Event() (*auditv1.Event, error) {
+	event, err := ParseLeaf(e.Leaf)
+	if hash := tlog.RecordHash(e.Leaf); err != nil || !bytes.Equal(hash[:], e.Hash) || event.GetIndex() != uint64(e.Index) {
+		return nil, Tampered("entry %d was changed", e.Index)
+	}
+	return event, nil
+}
+
+// TamperError says how a log differs from what was stored or signed.
+type TamperError struct{ Finding string }
+
+func (e *TamperError) Error() string { return e.Finding }
+
+// Tampered returns a *TamperError.
+func Tampered(format string, args ...any) error { return &TamperError{fmt.Sprintf(format, args...)} }
+
+var (
+	indexKey  = KeyOf("index")
+	prunedKey = KeyOf("prunedBefore")
+	typeKey   = KeyOf("type")
+)
+
+// Verifier checks a log's entries, in order, against its checkpoint. Its memory does not grow with the log.
+type Verifier struct {
+	signed tlog.Tree
+	saved  *tlog.Tree
+	tree   Frontier
+	start  int64
+	// hollow entries at the start have no leaf; the log's own "audit.pruned" events excuse those below excused.
+	hollow, excused int64
+	// absent says what became of the entry that is due, unless it turns up later.
+	absent string
+}
+
+// NewVerifier expects the entries from the end of start to the end of signed. saved, if not nil, is an earlier checkpoint.
+func NewVerifier(start Frontier, signed tlog.Tree, saved *tlog.Tree) *Verifier {
+	return &Verifier{signed: signed, saved: saved, tree: start, start: start.Size}
+}
+
+// Pruned is how many of the entries so far had no leaf.
+func (v *Verifier) Pruned() int64 { return v.hollow }
+
+// Add takes the next entry. After an error the Verifier is of no more use.
+func (v *Verifier) Add(entry Entry) error {
+	due, index, intact := v.tree.Size, entry.Index, len(entry.Hash) == tlog.HashSize
+	if len(entry.Leaf) > 0 {
+		hash := tlog.RecordHash(entry.Leaf)
+		intact = bytes.Equal(hash[:], entry.Hash)
+		if own, err := strconv.ParseInt(string(indexKey.In(entry.Leaf)), 10, 64); err == nil {
+			index = own
+		}
+	}
+	switch {
+	case v.absent != "" && index == due:
+		return Tampered("entry %d was reordered", due)
+	case v.absent != "":
+		return nil
+	case due >= v.signed.N:
+		return Tampered("entry %d was added: the checkpoint signs only %d", due, v.signed.N)
+	case index != due && !intact && entry.Index == due:
+		v.absent = "changed"
+		return nil
+	case index < due && intact:
+		return Tampered("entry %d was repeated where entry %d belongs", index, due)
+	case index != due:
+		v.absent = "removed"
+		return nil
+	case !intact || entry.Index != due:
+		return Tampered("entry %d was changed", due)
+	case len(entry.Leaf) == 0 && v.start+v.hollow < due:
+		return Tampered("entry %d was removed", due)
+	case len(entry.Leaf) == 0:
+		v.hollow++
+	case string(typeKey.In(entry.Leaf)) == `"`+TypePruned+`"`:
+		before, _ := strconv.ParseInt(string(prunedKey.In(entry.Leaf)), 10, 64)
+		v.excused = max(v.excused, before)
+	}
+	v.tree.Append(tlog.Hash(entry.Hash), nil)
+	if v.saved != nil && v.tree.Size == v.saved.N && v.tree.Tree() != *v.saved {
+		return Tampered("the log was rewritten, hashes and all, somewhere in entries 0 to %d: they are not those of the saved checkpoint", v.saved.N-1)
+	}
+	return nil
+}
+
+// Finish gives the verdict, after the last entry.
+func (v *Verifier) Finish() error {
+	size := v.tree.Size
+	switch {
+	case v.hollow > 0 && v.start+v.hollow > v.excused && v.absent == "" && size == v.signed.N:
+		return Tampered("entry %d was removed, and no %s event accounts for it", max(v.start, v.excused), TypePruned)
+	case v.absent != "":
+		return Tampered("entry %d was %s", size, v.absent)
+	case size < v.signed.N:
+		return Tampered("entry %d was removed, with all after it: the checkpoint signs %d entries", size, v.signed.N)
+	case v.tree.Tree() != v.signed:
+		first := v.start
+		if v.saved != nil && v.saved.N < size {
+			first = v.saved.N
+		}
+		return Tampered("the log was rewritten, hashes and all, somewhere in entries %d to %d: they are not those that the checkpoint signs", first, size-1)
+	case v.saved != nil && size < v.saved.N:
+		return Tampered("entry %d was removed, with all after it: the saved checkpoint signs %d entries", size, v.saved.N)
+	}
+	return nil
+}
