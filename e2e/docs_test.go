@@ -1,0 +1,79 @@
+package e2e_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/e2e/internal/rig"
+)
+
+var shellBlock = regexp.MustCompile("(?ms)^ *```sh *\n(.*?)^ *```")
+
+// approveAll plays a person who approves whatever is asked.
+const approveAll = `setInterval(() => document.querySelector("postern-dialog")?.shadowRoot.querySelector("[part~=approve]")?.click(), 200)`
+
+// Each page gets a new demo, with "ada" signed in, and one shell that stops at the first command that fails.
+func TestTheManualsShellExamplesRun(t *testing.T) {
+	pages, err := filepath.Glob(filepath.Join(rig.Root(), "docs", "*.md"))
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("no pages in docs/: %v", err)
+	}
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var script strings.Builder
+		for _, block := range shellBlock.FindAllSubmatch(text, -1) {
+			script.Write(block[1])
+		}
+		if script.Len() > 0 {
+			t.Run(filepath.Base(page), func(t *testing.T) { runExamples(t, script.String()) })
+		}
+	}
+}
+
+func runExamples(t *testing.T, script string) {
+	for _, tool := range []string{"curl", "jq", "grpcurl"} {
+		if strings.Contains(script, tool+" ") {
+			rig.Need(t, tool)
+		}
+	}
+	demo, tab, home := rig.StartDemo(t), rig.Browser(t), t.TempDir()
+	tab.SignIn(demo.App, "ada")
+	rig.Eval[int](tab, approveAll)
+	if err := os.Symlink(rig.Binary(t), filepath.Join(home, "postern")); err != nil {
+		t.Fatal(err)
+	}
+	shell := exec.Command(rig.Need(t, "bash"), "-euo", "pipefail", "-c", `trap 'echo "failed: $BASH_COMMAND" >&2' ERR`+"\n"+script)
+	shell.Dir, shell.Env = t.TempDir(), rig.Env(
+		"HOME="+home, "XDG_CONFIG_HOME="+home, "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"),
+		"POSTERN_URL="+demo.Gateway, "POSTERN_ADDR="+strings.TrimPrefix(demo.Gateway, "http://"), "POSTERN_KEY="+demo.Key, "CODE="+tab.PairingCode())
+	t.Log(rig.Start(t, shell).Exits(0).Output())
+}
+
+func TestGrpcurlCallsEachServiceThroughReflection(t *testing.T) {
+	grpcurl := rig.Need(t, "grpcurl")
+	demo, tab := rig.StartDemo(t), rig.Browser(t)
+	tab.SignIn(demo.App, "ada")
+	tab.Click("#plan-button")
+	tab.WaitText("#plan-status", "Held by this tab")
+	agent := connectAgent(t, demo, tab, tab.PairingCode())
+	for _, call := range []struct{ method, request, want string }{
+		{"postern.surface.v1.SurfaceService/Describe", `{"protocol":"pling.surface/0.1","id":"1","method":"describe"}`, "Book the dentist"},
+		{"postern.delegation.v1.DelegationService/List", "{}", agent.AgentSessionID},
+		{"postern.continuity.v1.ContinuityService/List", "{}", `"plan"`},
+		{"postern.audit.v1.AuditService/ListEvents", "{}", "page_session.created"},
+	} {
+		rig.Eventually(t, call.method+" answers with "+call.want, func() bool {
+			run := rig.Start(t, exec.Command(grpcurl, "-plaintext", "-d", call.request,
+				"-H", "Authorization: Bearer "+agent.Token, "-H", "Postern-Key: "+demo.Key, "-H", "Postern-User: ada",
+				strings.TrimPrefix(demo.Gateway, "http://"), call.method))
+			return strings.Contains(run.Exits(0).Stdout(), call.want)
+		})
+	}
+}
