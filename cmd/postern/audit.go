@@ -6,7 +6,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -183,7 +182,7 @@ func (c *auditTailCommand) Run(ctx context.Context, audit *auditCommand, cli *ko
 		refused := fault.CodeOfRPC(err) != "" && connect.CodeOf(err) != connect.CodeUnavailable
 		switch {
 		case ctx.Err() != nil:
-		case !wasLive || refused || !remote && !errors.Is(err, io.EOF):
+		case !wasLive || refused || !remote:
 			return audit.explain(err)
 		case live:
 			fmt.Fprintln(cli.Stderr, "The connection was lost. Trying again.")

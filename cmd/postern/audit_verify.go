@@ -49,6 +49,9 @@ func (c *auditCommand) openLog(ctx context.Context) (*liveLog, error) {
 func (l *liveLog) next() (auditlog.Entry, error) {
 	for len(l.pending) == 0 {
 		message, err := l.stream.Receive()
+		if errors.Is(err, io.EOF) {
+			return auditlog.Entry{}, io.EOF
+		}
 		if err != nil {
 			return auditlog.Entry{}, l.audit.explain(err)
 		}
