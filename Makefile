@@ -14,7 +14,7 @@ tools:
 	cd tools && GOWORK=off GOBIN=$(TOOLS) go install tool
 
 generate: tools
-	rm -rf gen
+	rm -rf gen/postern gen/jsonschema/*.json
 	buf generate
 
 lint: tools

@@ -12,3 +12,13 @@ plugins:
   - local: protoc-gen-connect-go
     out: gen
     opt: paths=source_relative
+  - local: protoc-gen-jsonschema
+    out: gen/jsonschema
+    opt: [target=json-strict-bundle, additional_properties=true]
+    types:
+      - postern.surface.v1.DescribeRequest
+      - postern.surface.v1.DescribeResponse
+      - postern.surface.v1.InvokeRequest
+      - postern.surface.v1.InvokeResponse
+      - postern.surface.v1.GetRequestResponse
+      - postern.surface.v1.Description

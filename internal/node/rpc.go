@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/connect/v2/connectinprocess"
+	"connectrpc.com/connect/v2/connectproto"
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect/v2"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/internal/telemetry"
 	"github.com/postern/postern/internal/token"
+	"github.com/postern/postern/internal/wire"
 )
 
 const (
@@ -48,7 +50,10 @@ func (n *Node) mountRPC(mux *http.ServeMux) {
 	mux.Handle(grpchealth.NewHandler(health{n, names}))
 	grpcreflect.Register(n.Routes.RPC[platform.Public], grpcreflect.WithNamer(grpcreflect.NamerFunc(func() []string { return names })))
 
-	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(maxRPCBytes), connecthttp.WithCompressMinBytes(16 << 10)}
+	options := []connecthttp.Option{
+		connecthttp.WithReadMaxBytes(maxRPCBytes), connecthttp.WithCompressMinBytes(16 << 10),
+		connecthttp.WithCodecs(connectproto.NewBinaryCodec(), wire.NewCodec()),
+	}
 	connecthttp.Mount(mux, n.Routes.RPC[platform.Public], options...)
 	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
 		mux.Handle(pattern, httpio.Streaming(handler))

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/postern/postern/services/audit"
 	"github.com/postern/postern/services/continuity"
 	"github.com/postern/postern/services/delegation"
+	"github.com/postern/postern/services/surface"
 )
 
 // serviceNames is in the order of starting. Services stop in the reverse order, so each outlasts those that need it.
@@ -21,6 +23,10 @@ func (n *Node) newService(ctx context.Context, env platform.Env) (platform.Servi
 		return delegation.New(ctx, env)
 	case "continuity":
 		return continuity.New(ctx, env)
+	case "surface":
+		return surface.New(ctx, env, surface.Config{
+			Delegation: n.delegationClient(), PublicURL: cmp.Or(n.config.PublicURL, n.URL), DemoTenant: n.config.DemoTenant, TrustProxy: n.config.TrustProxy,
+		})
 	}
 	return nil, fmt.Errorf("%q is not a service", env.Service)
 }

@@ -1,0 +1,174 @@
+// Package envelope reads and writes pling.surface/0.1.
+package envelope
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/services/surface/internal/code"
+)
+
+// Protocol is the one version that we speak.
+const Protocol = "pling.surface/0.1"
+
+// The methods. Unknown is how the audit log names any other.
+const (
+	Describe = "describe"
+	Invoke   = "invoke"
+	Unknown  = "unknown"
+)
+
+// Limits of a request.
+const (
+	MaxBytes     = 500 << 10
+	MaxID        = 256
+	maxRecordIDs = 20
+	maxWindow    = 100
+)
+
+// Request is an agent's envelope, valid or not.
+type Request struct {
+	// ID is what the answer echoes. It is a usable id unless Malformed is set.
+	ID     string
+	Method string
+	// Capability and Record are set for an invoke, as far as they could be read.
+	Capability string
+	Record     string
+	Input      wire.Raw
+	// Malformed is reported before the session is looked at, and Invalid after the rate limit.
+	Malformed, Invalid *fault.Error
+}
+
+// Unreadable stands for a body that could not be read as an envelope. problem completes "The envelope …".
+func Unreadable(problem error) Request {
+	return Request{Method: Unknown, Malformed: code.InvalidRequest.New("The envelope %v.", problem)}
+}
+
+// Fields are the parts of an envelope that we know. Nothing else travels on to the page.
+type Fields struct {
+	Protocol   wire.Raw `json:"protocol"`
+	ID         wire.Raw `json:"id"`
+	Method     wire.Raw `json:"method"`
+	Capability wire.Raw `json:"capability"`
+	Input      wire.Raw `json:"input"`
+}
+
+// Parse reads an envelope.
+func Parse(data []byte) Request {
+	var fields Fields
+	if err := wire.Decode(data, &fields); err != nil {
+		request := Unreadable(err)
+		members, _ := wire.Members(data)
+		request.ID = members.Text("id")
+		return request
+	}
+	return fields.Check(len(data))
+}
+
+// Check judges the fields of an envelope of size bytes.
+func (f Fields) Check(size int) Request {
+	request := Request{Method: Unknown}
+	request.ID, _ = wire.String(f.ID)
+	switch method, _ := wire.String(f.Method); method {
+	case Describe:
+		request.Method = Describe
+		request.Input, request.Invalid = checkDescribe(f.Input)
+	case Invoke:
+		request.Method = Invoke
+		request.Invalid = request.checkInvoke(f)
+	default:
+		request.Invalid = code.MethodNotSupported.New(`The method must be "describe" or "invoke".`)
+	}
+	protocol, named := wire.String(f.Protocol)
+	if size > MaxBytes {
+		request.Malformed = code.InvalidRequest.New("The envelope is larger than %d KiB. Send less input.", MaxBytes>>10)
+	} else if err := wire.CheckID(request.ID, MaxID); err != nil {
+		request.Malformed = code.InvalidRequest.New("The envelope's id %v.", err)
+	} else if !named {
+		request.Malformed = code.InvalidRequest.New("The envelope names no protocol. Set it to %q.", Protocol)
+	} else if protocol != Protocol {
+		request.Malformed = code.VersionUnsupported.New("That protocol version is not supported. Use %q.", Protocol)
+	}
+	return request
+}
+
+func (r *Request) checkInvoke(f Fields) *fault.Error {
+	capability, _ := wire.String(f.Capability)
+	if err := wire.CheckID(capability, MaxID); err != nil {
+		return code.InvalidRequest.New("The capability %v. Take its id from describe.", err)
+	}
+	r.Capability = capability
+	if len(f.Input) == 0 {
+		return nil
+	}
+	input, ok := wire.Members(f.Input)
+	if !ok {
+		return code.InvalidRequest.New("The input must be a JSON object, or be left out.")
+	}
+	r.Input, r.Record = f.Input, input.Text("record")
+	return nil
+}
+
+func checkDescribe(raw wire.Raw) (wire.Raw, *fault.Error) {
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	input, ok := wire.Members(raw)
+	if !ok {
+		return nil, code.InvalidRequest.New("The input must be a JSON object, or be left out.")
+	}
+	for i, member := range input {
+		switch member.Name {
+		case "record":
+			if !namesRecords(member.Value) {
+				return nil, code.InvalidRequest.New("record must be one id, or a list of 1 to %d ids, none blank.", maxRecordIDs)
+			}
+			if input.Get("offset") != nil || input.Get("limit") != nil {
+				return nil, code.InvalidRequest.New("record cannot go with offset or limit. Ask by id or by position.")
+			}
+		case "offset", "limit":
+			number, whole := wire.Integer(member.Value)
+			if !whole || number < 0 {
+				return nil, code.InvalidRequest.New("%s must be a whole number from 0.", member.Name)
+			}
+			if member.Name == "limit" {
+				number = min(number, maxWindow)
+			}
+			input[i].Value = strconv.AppendInt(nil, number, 10)
+		case "capabilities":
+			if mode, _ := wire.String(member.Value); mode != "full" && mode != "changed" {
+				return nil, code.InvalidRequest.New(`capabilities must be "full" or "changed".`)
+			}
+		default:
+			return nil, code.InvalidRequest.New("A describe takes only record, offset, limit and capabilities, not %.80q.", member.Name)
+		}
+	}
+	return input.Raw(), nil
+}
+
+func namesRecords(raw wire.Raw) bool {
+	ids, _ := wire.Strings(raw)
+	if id, ok := wire.String(raw); ok {
+		ids = []string{id}
+	}
+	for _, id := range ids {
+		if strings.TrimSpace(id) == "" {
+			return false
+		}
+	}
+	return len(ids) >= 1 && len(ids) <= maxRecordIDs
+}
+
+// JSON is the envelope as the page gets it.
+func (r Request) JSON() wire.Raw {
+	object := wire.Object{
+		{Name: "protocol", Value: wire.Quote(Protocol)}, {Name: "id", Value: wire.Quote(r.ID)}, {Name: "method", Value: wire.Quote(r.Method)},
+		{Name: "capability"}, {Name: "input", Value: r.Input},
+	}
+	if r.Method == Invoke {
+		object = object.With("capability", wire.Quote(r.Capability))
+	}
+	return object.Raw()
+}

@@ -1,0 +1,187 @@
+// Package journal writes down what happens to calls. Only a reservation waits for the disk;
+// everything else rides on the next reservation's commit, or is written a moment later.
+package journal
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/batch"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/outbox"
+	"github.com/postern/postern/services/surface/internal/store"
+)
+
+const (
+	// linger is how long a change waits for a reservation to share a commit with.
+	linger = 10 * time.Millisecond
+	// foldFor is the longest run of refusals that becomes one event.
+	foldFor = time.Second
+	// maxHeld bounds the events kept in memory while the database is away. Invokes do not depend on it: they have rows.
+	maxHeld = 100_000
+)
+
+// Journal is one replica's.
+type Journal struct {
+	store   *store.Store
+	log     *slog.Logger
+	dropped metric.Int64Counter
+	commits *batch.Batcher[*store.Reservation, bool]
+	wake    chan struct{}
+
+	mu      sync.Mutex
+	changes store.Changes
+	since   time.Time // of the oldest change
+	runs    map[run]*auditv1.Event
+	lost    int64
+}
+
+type run struct{ session, code string }
+
+// New returns a Journal. dropped counts the events that it had no room for.
+func New(s *store.Store, log *slog.Logger, dropped metric.Int64Counter) *Journal {
+	j := &Journal{store: s, log: log, dropped: dropped, wake: make(chan struct{}, 1), runs: map[run]*auditv1.Event{}}
+	j.commits = batch.New(512, database.Timeout, j.commit)
+	return j
+}
+
+// Reserve durably writes an invoke's row. It reports false if the id is taken or the epoch has passed.
+func (j *Journal) Reserve(ctx context.Context, reservation store.Reservation) (bool, error) {
+	made, err := j.commits.Do(ctx, &reservation)
+	if err != nil {
+		// The commit may have happened all the same.
+		j.Note(store.Changes{Released: []string{reservation.Intent.GetId()}})
+	}
+	return made, err
+}
+
+// Note queues changes. They are retried until they are written.
+func (j *Journal) Note(changes store.Changes) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.changes.Events) >= maxHeld {
+		j.lost += int64(len(changes.Events))
+		j.dropped.Add(context.Background(), int64(len(changes.Events)))
+		changes.Events = nil
+	}
+	if j.changes.Len() == 0 {
+		j.since = time.Now()
+		select {
+		case j.wake <- struct{}{}:
+		default:
+		}
+	}
+	j.changes.Append(changes)
+}
+
+// Audit queues one event.
+func (j *Journal) Audit(ctx context.Context, event *auditv1.Event) {
+	j.Note(store.Changes{Events: []*auditv1.Event{outbox.Stamp(ctx, event)}})
+}
+
+// Fold queues an event that stands for all of its session and code within a second, so that a flood cannot fill the log.
+func (j *Journal) Fold(ctx context.Context, event *auditv1.Event) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	key := run{event.GetSessionId(), event.GetCode()}
+	if first := j.runs[key]; first != nil {
+		first.Count = max(first.GetCount(), 1) + 1
+		return
+	}
+	j.runs[key] = outbox.Stamp(ctx, event)
+}
+
+func (j *Journal) endRuns() {
+	j.mu.Lock()
+	var ended store.Changes
+	for _, event := range j.runs {
+		ended.Events = append(ended.Events, event)
+	}
+	clear(j.runs)
+	lost := j.lost
+	j.lost = 0
+	j.mu.Unlock()
+	if j.Note(ended); lost > 0 {
+		j.log.Error("audit events were dropped while the database was away; no invoke that was sent is among them", "count", lost)
+	}
+}
+
+func (j *Journal) commit(ctx context.Context, asked []*store.Reservation) ([]bool, error) {
+	var reservations []store.Reservation
+	for _, reservation := range asked {
+		if reservation != nil {
+			reservations = append(reservations, *reservation)
+		}
+	}
+	j.mu.Lock()
+	changes, since := j.changes, j.since
+	j.changes = store.Changes{}
+	j.mu.Unlock()
+	results := make([]bool, len(asked))
+	if len(reservations)+changes.Len() == 0 {
+		return results, nil
+	}
+	made, err := j.store.Commit(ctx, changes, reservations)
+	if err != nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		changes.Append(j.changes)
+		j.changes, j.since = changes, since
+		return nil, err
+	}
+	for i, reservation := range asked {
+		if reservation != nil {
+			results[i], made = made[0], made[1:]
+		}
+	}
+	return results, nil
+}
+
+// Flush returns once everything noted so far is written.
+func (j *Journal) Flush(ctx context.Context) error {
+	_, err := j.commits.Do(ctx, nil)
+	return err
+}
+
+// Run writes what no reservation takes along, until ctx ends.
+func (j *Journal) Run(ctx context.Context) {
+	tick := time.NewTicker(foldFor)
+	defer tick.Stop()
+	for failing := false; ctx.Err() == nil; {
+		wake := j.wake
+		if failing {
+			wake = nil
+		}
+		select {
+		case <-wake:
+		case <-tick.C:
+			j.endRuns()
+		case <-ctx.Done():
+		}
+		time.Sleep(linger)
+		if !j.overdue() {
+			continue
+		}
+		err := j.Flush(ctx)
+		if err != nil && !failing {
+			j.log.ErrorContext(ctx, "calls cannot be recorded; they are held in memory until the database is back", "error", err)
+		}
+		failing = err != nil
+	}
+	j.endRuns()
+	if err := j.Flush(ctx); err != nil {
+		j.log.ErrorContext(ctx, "the last calls were not recorded; their invokes will be recorded as unknown", "error", err)
+	}
+}
+
+// overdue reports whether a change has waited out its time. A younger one has left a wake-up behind.
+func (j *Journal) overdue() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.changes.Len() > 0 && time.Since(j.since) >= linger
+}

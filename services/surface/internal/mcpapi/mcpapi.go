@@ -1,0 +1,166 @@
+// Package mcpapi is the MCP binding: Streamable HTTP without sessions, on the official SDK.
+package mcpapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/httpio"
+	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/services/surface/internal/boundary"
+	"github.com/postern/postern/services/surface/internal/code"
+	"github.com/postern/postern/services/surface/internal/envelope"
+)
+
+const maxBody = 1 << 20
+
+// API serves /mcp.
+type API struct {
+	env      platform.Env
+	boundary *boundary.Boundary
+	// origin is the gateway's own.
+	origin string
+	// asJSON and asEvents differ only in the form of their answers.
+	asJSON, asEvents http.Handler
+}
+
+type callerKey struct{}
+
+// New returns the binding for a gateway whose own origin is given.
+func New(env platform.Env, b *boundary.Boundary, origin string) *API {
+	a := &API{env: env, boundary: b, origin: origin}
+	server := mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: env.Version}, &mcp.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+	})
+	for _, tool := range tools() {
+		server.AddTool(tool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			answer := a.call(ctx, ctx.Value(callerKey{}).(boundary.Caller), tool.Name, wire.Raw(r.Params.Arguments))
+			return &mcp.CallToolResult{
+				Content: []mcp.Content{&mcp.TextContent{Text: answer.content()}}, StructuredContent: json.RawMessage(answer.data), IsError: answer.isError,
+			}, nil
+		})
+	}
+	handler := func(asJSON bool) http.Handler {
+		// The SDK's guard against DNS rebinding refuses any proxy on loopback. The token and the Origin check stand in for it.
+		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+			&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: asJSON, DisableLocalhostProtection: true})
+	}
+	a.asJSON, a.asEvents = handler(true), handler(false)
+	return a
+}
+
+// Mount adds the route.
+func (a *API) Mount(routes *platform.Routes) { routes.Handle(platform.Public, "/mcp", a.serve) }
+
+func (a *API) serve(w http.ResponseWriter, r *http.Request) {
+	secret := httpio.Bearer(r.Header.Get("Authorization"))
+	body, refusal := a.read(w, r, secret)
+	if refusal != nil {
+		refuse(w, refusal)
+		return
+	}
+	caller := a.boundary.Identify(r.Context(), secret)
+	call := readCall(body)
+	if caller.Refusal != nil {
+		if call.tool == describeTool || call.tool == invokeTool {
+			a.call(r.Context(), caller, call.tool, call.arguments) // only to have the refusal audited
+		}
+		if refusal = caller.Refusal; refusal.Code.HTTP == http.StatusUnauthorized {
+			refusal = code.AgentSessionInvalid.New("%s", refusal.Message)
+		}
+		refuse(w, refusal)
+		return
+	}
+	asJSON := acceptsJSON(r.Header.Values("Accept"))
+	if asJSON && call.isPlain(r) {
+		httpio.WriteJSON(w, http.StatusOK, call.reply(a.call(r.Context(), caller, call.tool, call.arguments)))
+		return
+	}
+	r = r.Clone(context.WithValue(r.Context(), callerKey{}, caller))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Header.Set("Accept", "application/json, text/event-stream") // the SDK insists on both
+	if asJSON {
+		a.asJSON.ServeHTTP(noStore{w}, r)
+	} else {
+		a.asEvents.ServeHTTP(noStore{w}, r)
+	}
+}
+
+func (a *API) read(w http.ResponseWriter, r *http.Request, secret string) ([]byte, *fault.Error) {
+	if origin := r.Header.Get("Origin"); origin != "" && !config.HasOrigin([]string{a.origin}, origin) && !a.env.Settings.Load().KnowsOrigin(origin) {
+		return nil, code.OriginNotAllowed.New("The origin %.200q is not allowed. Add it to a tenant's origins in the gateway's configuration.", origin)
+	}
+	if secret == "" {
+		return nil, keys.ErrNoKey.New("No token was sent. Claim a pairing code, then send its token as Authorization: Bearer.")
+	}
+	body, err := httpio.ReadBody(w, r, maxBody)
+	switch {
+	case errors.Is(err, httpio.ErrTooLarge):
+		return nil, code.BodyTooLarge.New("The body is larger than 1 MiB.")
+	case errors.Is(err, httpio.ErrMediaType):
+		return nil, code.UnsupportedMediaType.New("The body %v.", err)
+	case err != nil:
+		return nil, code.InvalidJSON.New("The body %v.", err)
+	case wire.TooDeep(body, envelope.MaxAnswerDepth):
+		return nil, code.InvalidJSON.New("The body %v.", wire.ErrTooDeep)
+	case r.Method == http.MethodPost && !json.Valid(body):
+		return nil, code.InvalidJSON.New("The body is not valid JSON.")
+	}
+	return body, nil
+}
+
+func refuse(w http.ResponseWriter, refusal *fault.Error) {
+	if refusal.Code.HTTP == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	httpio.WriteError(w, refusal)
+}
+
+// acceptsJSON is false only for a client that takes an event stream and no JSON.
+func acceptsJSON(accept []string) bool {
+	if len(accept) == 1 && accept[0] == "application/json, text/event-stream" {
+		return true
+	}
+	takes := map[string]bool{}
+	for entry := range strings.SplitSeq(strings.Join(accept, ","), ",") {
+		kind, params, _ := mime.ParseMediaType(entry)
+		weight, err := strconv.ParseFloat(params["q"], 64)
+		takes[kind] = err != nil || weight > 0
+	}
+	for _, kind := range []string{"application/json", "application/*", "*/*"} {
+		if taken, named := takes[kind]; named {
+			return taken
+		}
+	}
+	return !takes["text/event-stream"] && !takes["text/*"]
+}
+
+// noStore undoes the SDK's own Cache-Control, which would let a cache keep an answer.
+type noStore struct{ http.ResponseWriter }
+
+func (w noStore) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w noStore) WriteHeader(status int) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w noStore) Write(data []byte) (int, error) {
+	w.Header().Set("Cache-Control", "no-store")
+	return w.ResponseWriter.Write(data)
+}

@@ -1,0 +1,99 @@
+// Package metrics holds the surface service's instruments. No label grows with users, or with what a page or an agent sends.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/postern/postern/services/surface/internal/code"
+)
+
+// Set is all of them.
+type Set struct {
+	Pages, PendingApprovals metric.Int64UpDownCounter
+	DroppedEvents           metric.Int64Counter
+
+	calls, failedClaims             metric.Int64Counter
+	ownTime, pageTime, approvalWait metric.Float64Histogram
+	labels                          sync.Map // callLabels -> metric.MeasurementOption
+}
+
+type callLabels struct{ method, outcome, code string }
+
+// New makes the instruments.
+func New(meter metric.Meter) (*Set, error) {
+	var failures []error
+	note := func(err error) { failures = append(failures, err) }
+	counter := func(name, what string) metric.Int64Counter {
+		made, err := meter.Int64Counter("postern.surface."+name, metric.WithDescription(what))
+		note(err)
+		return made
+	}
+	gauge := func(name, what string) metric.Int64UpDownCounter {
+		made, err := meter.Int64UpDownCounter("postern.surface."+name, metric.WithDescription(what))
+		if note(err); err == nil {
+			made.Add(context.Background(), 0)
+		}
+		return made
+	}
+	seconds := func(name, what string, bounds ...float64) metric.Float64Histogram {
+		made, err := meter.Float64Histogram("postern.surface."+name, metric.WithDescription(what), metric.WithUnit("s"), metric.WithExplicitBucketBoundaries(bounds...))
+		note(err)
+		return made
+	}
+	latency := []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 20}
+	set := &Set{
+		Pages:            gauge("pages", "Pages connected to this replica."),
+		PendingApprovals: gauge("approvals.pending", "Invokes that wait for a person."),
+		DroppedEvents:    counter("audit.dropped", "Audit events lost because the database was away for too long."),
+		calls:            counter("calls", "Envelopes, by how they ended."),
+		failedClaims:     counter("claims.failed", "Claims of a pairing code that were refused."),
+		ownTime:          seconds("gateway.duration", "The part of a call's time that the gateway took.", latency...),
+		pageTime:         seconds("page.duration", "The part of a call's time spent waiting for the page.", latency...),
+		approvalWait:     seconds("approval.wait", "How long an approval was pending.", 1, 2.5, 5, 10, 30, 60, 120, 300, 900),
+	}
+	return set, errors.Join(failures...)
+}
+
+func (s *Set) labelled(labels callLabels) metric.MeasurementOption {
+	if known, ok := s.labels.Load(labels); ok {
+		return known.(metric.MeasurementOption)
+	}
+	attributes := []attribute.KeyValue{attribute.String("method", labels.method)}
+	if labels.outcome != "" {
+		attributes = append(attributes, attribute.String("outcome", labels.outcome), attribute.String("code", labels.code))
+	}
+	option := metric.WithAttributeSet(attribute.NewSet(attributes...))
+	s.labels.Store(labels, option)
+	return option
+}
+
+// Call counts an envelope that has ended.
+func (s *Set) Call(ctx context.Context, method, outcome, name string) {
+	s.calls.Add(ctx, 1, s.labelled(callLabels{method, outcome, code.Label(name)}))
+}
+
+// Latency splits the time until an agent was answered.
+func (s *Set) Latency(ctx context.Context, method string, total, page time.Duration) {
+	labels := s.labelled(callLabels{method: method})
+	s.ownTime.Record(ctx, max(total-page, 0).Seconds(), labels)
+	if page > 0 {
+		s.pageTime.Record(ctx, page.Seconds(), labels)
+	}
+}
+
+// ApprovalEnded counts an approval that is no longer pending.
+func (s *Set) ApprovalEnded(ctx context.Context, waited time.Duration) {
+	s.PendingApprovals.Add(ctx, -1)
+	s.approvalWait.Record(ctx, waited.Seconds())
+}
+
+// FailedClaim counts a refused claim by one of our own codes.
+func (s *Set) FailedClaim(ctx context.Context, name string) {
+	s.failedClaims.Add(ctx, 1, metric.WithAttributes(attribute.String("code", name)))
+}

@@ -1,0 +1,161 @@
+// Package pages owns the pages that are connected to this replica: each one's agent, its line of invokes,
+// and the results, which live only here.
+package pages
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/services/surface/internal/authority"
+	"github.com/postern/postern/services/surface/internal/journal"
+	"github.com/postern/postern/services/surface/internal/metrics"
+	"github.com/postern/postern/services/surface/internal/store"
+)
+
+// Hub is one replica's pages.
+type Hub struct {
+	env       platform.Env
+	store     *store.Store
+	journal   *journal.Journal
+	authority *authority.Client
+	metrics   *metrics.Set
+	results   *results
+	tasks     sync.WaitGroup
+
+	mu       sync.Mutex // taken after a Page's, never before
+	pages    map[string]*Page
+	byAgent  map[string]*Page
+	invokes  map[key]*call // in line, or open
+	draining bool
+	stopped  bool
+}
+
+// key is the agent's name for an invoke.
+type key struct{ session, request string }
+
+// NewHub returns an empty Hub.
+func NewHub(env platform.Env, s *store.Store, j *journal.Journal, a *authority.Client, m *metrics.Set) *Hub {
+	return &Hub{
+		env: env, store: s, journal: j, authority: a, metrics: m, results: newResults(resultBytes),
+		pages: map[string]*Page{}, byAgent: map[string]*Page{}, invokes: map[key]*call{},
+	}
+}
+
+// Connect makes conn the page session's one connection, and greets it. It returns the replica that had the page before.
+// If it fails, it has closed conn.
+func (h *Hub) Connect(ctx context.Context, pageSessionID string, conn Conn) (page *Page, former string, err error) {
+	session, epoch, err := h.store.Connect(ctx, pageSessionID)
+	if err != nil {
+		conn.Close(Refused)
+		return nil, "", err
+	}
+	if epoch == 0 {
+		conn.Close(endOf(session))
+		return nil, "", ErrClosed
+	}
+	page = newPage(h, session, epoch, conn)
+	// Holding the writes keeps every request behind the greeting.
+	page.writing.Lock()
+	loser, why := h.seat(page)
+	if loser != nil {
+		loser.Close(why)
+	}
+	if loser != page {
+		page.write(helloAck)
+	}
+	page.writing.Unlock()
+	if loser == page {
+		return nil, "", ErrClosed
+	}
+	page.check(ctx)
+	return page, session.Owner, nil
+}
+
+// ErrClosed means that a connection was turned away for a reason that its close code gives.
+var ErrClosed = errors.New("the connection was closed")
+
+// seat returns the connection that has to go, if any.
+func (h *Hub) seat(page *Page) (*Page, Closing) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	seated := h.pages[page.session.ID]
+	switch {
+	case h.draining:
+		return page, GoingAway
+	case seated != nil && seated.epoch > page.epoch:
+		return page, Replaced
+	}
+	h.pages[page.session.ID] = page
+	return seated, Replaced
+}
+
+func (h *Hub) page(id string) *Page {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.pages[id]
+}
+
+// Nudge has the page look at its session and its agent again. It reports whether the page is here.
+func (h *Hub) Nudge(ctx context.Context, pageSessionID string) bool {
+	page := h.page(pageSessionID)
+	if page != nil {
+		page.check(ctx)
+	}
+	return page != nil
+}
+
+// NudgeAgent does the same, in the background, for the page that has this agent session.
+func (h *Hub) NudgeAgent(sessionID string) {
+	h.mu.Lock()
+	page := h.byAgent[sessionID]
+	h.mu.Unlock()
+	if page != nil {
+		h.Go(func() { page.check(context.Background()) })
+	}
+}
+
+// Go runs a task that Stop waits for. After Stop it does nothing.
+func (h *Hub) Go(task func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.stopped {
+		h.tasks.Go(task)
+	}
+}
+
+// closeEvery spaces the closes of a drain, so that the pages do not all come back at once.
+const closeEvery = 10 * time.Millisecond
+
+// Drain closes every page once its running calls are done, spread over most of the time that ctx gives.
+// Until its turn a page still serves calls from other replicas.
+func (h *Hub) Drain(ctx context.Context) {
+	h.mu.Lock()
+	h.draining = true
+	pages := slices.Collect(maps.Values(h.pages))
+	h.mu.Unlock()
+	began, gap := time.Now(), closeEvery
+	if deadline, ok := ctx.Deadline(); ok && len(pages) > 0 {
+		gap = min(gap, time.Until(deadline)*3/4/time.Duration(len(pages)))
+	}
+	var closing sync.WaitGroup
+	for i, page := range pages {
+		if h.page(page.session.ID) == page {
+			time.Sleep(time.Until(began.Add(time.Duration(i) * gap)))
+			closing.Go(func() { page.drain(ctx) })
+		}
+	}
+	closing.Wait()
+}
+
+// Stop waits for the tasks. Drain comes first.
+func (h *Hub) Stop() {
+	h.mu.Lock()
+	h.stopped = true
+	h.mu.Unlock()
+	h.tasks.Wait()
+}

@@ -1,0 +1,203 @@
+package sessions
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
+	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/scope"
+	"github.com/postern/postern/internal/token"
+	"github.com/postern/postern/services/surface/internal/authority"
+	"github.com/postern/postern/services/surface/internal/code"
+	"github.com/postern/postern/services/surface/internal/ratelimit"
+	"github.com/postern/postern/services/surface/internal/store"
+)
+
+const maxCode = 128
+
+var (
+	errNotConnected = code.PageNotConnected.New("The page is not connected to the gateway. Open it, and wait until it is.")
+	errBadCode      = code.PairingInvalid.New("That code is unknown, used or expired. Ask the person for a new one.")
+	errHasAgent     = code.AgentSessionActive.New("The page already has an agent. Ask the person to disconnect it first.")
+)
+
+// Pairing is a code for an agent to claim.
+type Pairing struct {
+	Code       string      `json:"code"`
+	TenantID   string      `json:"tenantId"`
+	TenantName string      `json:"tenantName"`
+	MCPURL     string      `json:"mcpUrl"`
+	ExpiresAt  int64       `json:"expiresAt"`
+	Scope      scope.Scope `json:"scope"`
+}
+
+// Pair makes a code for a connected page.
+func (s *Service) Pair(ctx context.Context, page Page, ttlMs int64) (Pairing, error) {
+	if page.Owner == "" {
+		return Pairing{}, errNotConnected
+	}
+	var raw [6]byte
+	_, _ = rand.Read(raw[:]) // never fails
+	pairing := Pairing{
+		Code: fmt.Sprintf("%X", raw), TenantID: page.Tenant, TenantName: page.tenant.DisplayName, MCPURL: s.MCPURL(), Scope: page.Scope.Intersect(page.tenant.Expose),
+	}
+	var err error
+	pairing.ExpiresAt, err = s.Store.CreatePairing(ctx, page.Page, token.Hash(pairing.Code), lifetime(ttlMs, s.Env.Settings.Load().Limits.PairingTTL))
+	return pairing, err
+}
+
+// hashCode takes a code as a person may type it: in any letter case, with spaces or dashes.
+func hashCode(typed string) string {
+	return token.Hash(strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.Is(unicode.Pd, r) {
+			return -1
+		}
+		return unicode.ToUpper(r)
+	}, typed))
+}
+
+// Claim is an agent's request for a session.
+type Claim struct {
+	Code, AgentID string
+	// Scope is nil to ask for all of the page's.
+	Scope []string
+	TTLMs int64
+	// Client is the caller's address, against which failures count.
+	Client string
+}
+
+// Grant is an agent session with its token.
+type Grant struct {
+	AgentSessionID string      `json:"agentSessionId"`
+	Token          string      `json:"token"`
+	TenantID       string      `json:"tenantId"`
+	PageSessionID  string      `json:"pageSessionId"`
+	AgentID        string      `json:"agentId"`
+	Scope          scope.Scope `json:"scope"`
+	ExpiresAt      int64       `json:"expiresAt"`
+	MCPURL         string      `json:"mcpUrl"`
+}
+
+func (s *Service) grant(session authority.Session, secret string) Grant {
+	return Grant{session.ID, secret, session.Tenant, session.PageSessionID, session.AgentID, session.Scope, session.ExpiresAt, s.MCPURL()}
+}
+
+// Claim exchanges a code for an agent session. A refusal leaves the code as it was.
+func (s *Service) Claim(ctx context.Context, claim Claim) (Grant, error) {
+	// A token that is issued must be handed over or revoked, even if the agent hangs up.
+	ctx = context.WithoutCancel(ctx)
+	limits := s.Env.Settings.Load().Limits
+	name, limit := "claim/"+claim.Client, ratelimit.Limit{Max: limits.MaxPairingClaims, Window: limits.PairingClaimWindow.Duration()}
+	wait, err := s.Limiter.Peek(ctx, name, limit)
+	if err := tooOften("failed claims", wait, err); err != nil {
+		s.Metrics.FailedClaim(ctx, code.RateLimited.Name)
+		return Grant{}, err
+	}
+	if err := claim.check(); err != nil {
+		return Grant{}, err
+	}
+	page, err := s.Store.PageByCode(ctx, hashCode(claim.Code))
+	if err != nil {
+		return Grant{}, err
+	}
+	grant, err := s.claim(ctx, claim, page)
+	refusal, refused := errors.AsType[*fault.Error](err)
+	if !refused {
+		return grant, err
+	}
+	s.Metrics.FailedClaim(ctx, refusal.Code.Name)
+	// A code that is not known belongs to no tenant's log.
+	if page.ID != "" {
+		event := page.Event("pairing.failed", "agent")
+		event.AgentId, event.Code = claim.AgentID, refusal.Code.Name
+		s.Journal.Audit(ctx, event)
+	}
+	wait, err = s.Limiter.Take(ctx, name, limit)
+	if err := tooOften("failed claims", wait, err); err != nil {
+		return Grant{}, err
+	}
+	return Grant{}, refusal
+}
+
+func (c *Claim) check() (err error) {
+	if c.Code, err = text("code", c.Code, maxCode); err != nil {
+		return err
+	}
+	if c.AgentID, err = text("agentId", c.AgentID, maxString); err != nil || c.Scope == nil {
+		return err
+	}
+	c.Scope, err = parseScope(c.Scope)
+	return err
+}
+
+func (s *Service) claim(ctx context.Context, claim Claim, page store.Page) (Grant, error) {
+	tenant := s.Env.Settings.Load().Tenant(page.Tenant)
+	if !page.Live() || tenant == nil {
+		return Grant{}, errBadCode
+	}
+	if page.Owner == "" {
+		return Grant{}, errNotConnected
+	}
+	if former, err := s.Authority.ByID(ctx, page.AgentSessionID); err != nil {
+		return Grant{}, err
+	} else if former.Live() {
+		return Grant{}, errHasAgent
+	}
+	offered, asked := page.Scope.Intersect(tenant.Expose), scope.Scope(claim.Scope)
+	if asked == nil {
+		asked = offered
+	}
+	if entry := asked.Outside(offered); entry != "" {
+		return Grant{}, code.ScopeNotAllowed.New("The page does not offer %q. Ask for less, or leave the scope out to get the page's.", entry)
+	}
+	if len(asked) == 0 {
+		return Grant{}, code.ScopeNotAllowed.New("The tenant no longer exposes anything in this page's scope. Ask the person to reload the page.")
+	}
+	session, secret, err := s.Authority.Pair(ctx, &delegationv1.PairRequest{
+		TenantId: page.Tenant, UserId: page.UserID, AgentId: claim.AgentID, Scope: asked, PageSessionId: page.ID,
+		ExpiresAt: min(page.Now+lifetime(claim.TTLMs, tenant.MaxAgentSession).Milliseconds(), page.ExpiresAt),
+	})
+	if err != nil {
+		return Grant{}, err
+	}
+	if err := s.seat(ctx, hashCode(claim.Code), page, session); err != nil {
+		return Grant{}, err
+	}
+	s.Router.Nudge(ctx, page.ID)
+	return s.grant(session, secret), nil
+}
+
+// seat takes the code and the page's slot. The token of a claim that loses never leaves, and is revoked.
+func (s *Service) seat(ctx context.Context, codeHash string, page store.Page, session authority.Session) error {
+	err := s.Store.Claim(ctx, codeHash, page.AgentSessionID,
+		store.Agent{ID: session.ID, Tenant: page.Tenant, UserID: page.UserID, PageSessionID: page.ID, ExpiresAt: session.ExpiresAt},
+		&auditv1.Event{
+			Type: "pairing.claimed", Actor: "agent", TenantId: page.Tenant, UserId: page.UserID, PageSessionId: page.ID,
+			AgentId: session.AgentID, SessionId: session.ID, DelegationId: session.DelegationID, Scope: session.Scope,
+		})
+	if err == nil {
+		return nil
+	}
+	if failed := s.endAgent(ctx, page.Tenant, session.ID, "gateway"); failed != nil {
+		s.Env.Log.WarnContext(ctx, "a delegation that nobody holds is left to expire", "error", failed)
+	}
+	switch {
+	case errors.Is(err, store.ErrCodeGone):
+		return errBadCode
+	case errors.Is(err, store.ErrSlotTaken):
+		return errHasAgent
+	}
+	return err
+}
+
+// Rotate gives a paired agent a new token, and ends the old one.
+func (s *Service) Rotate(ctx context.Context, secret string) (Grant, error) {
+	session, next, err := s.Authority.Rotate(ctx, secret)
+	return s.grant(session, next), err
+}

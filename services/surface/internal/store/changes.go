@@ -1,0 +1,147 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/events"
+	"github.com/postern/postern/services/surface/internal/envelope"
+)
+
+// Reservation asks for an invoke's row, on condition that the page still has this epoch.
+type Reservation struct {
+	Intent *auditv1.Event
+	Epoch  int64
+}
+
+// Approval notes until when an invoke waits for a person. 0 means that it no longer does.
+type Approval struct {
+	CallID string
+	Until  int64
+}
+
+// Parting notes that a connection has ended.
+type Parting struct {
+	PageSessionID string
+	Epoch         int64
+}
+
+// Changes are what has happened since the last commit. Applying them twice does no harm.
+type Changes struct {
+	// Endings are the audit events of invokes that have a row.
+	Endings   []*auditv1.Event
+	Events    []*auditv1.Event
+	Published []events.Message
+	Approvals []Approval
+	Partings  []Parting
+	// Released are calls that were reserved and not sent.
+	Released []string
+}
+
+// Len counts the changes.
+func (c *Changes) Len() int {
+	return len(c.Endings) + len(c.Events) + len(c.Published) + len(c.Approvals) + len(c.Partings) + len(c.Released)
+}
+
+// Append adds later changes.
+func (c *Changes) Append(later Changes) {
+	c.Endings, c.Events = append(c.Endings, later.Endings...), append(c.Events, later.Events...)
+	c.Published, c.Approvals = append(c.Published, later.Published...), append(c.Approvals, later.Approvals...)
+	c.Partings, c.Released = append(c.Partings, later.Partings...), append(c.Released, later.Released...)
+}
+
+// Commit applies changes and makes reservations in one transaction. It reports which were made.
+func (s *Store) Commit(ctx context.Context, changes Changes, reservations []Reservation) ([]bool, error) {
+	// Rows are locked in one order everywhere, so two replicas cannot deadlock on repeats of the same ids.
+	order := make([]int, len(reservations))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		x, y := reservations[a].Intent, reservations[b].Intent
+		return cmp.Or(cmp.Compare(x.GetRequestId(), y.GetRequestId()), cmp.Compare(x.GetSessionId(), y.GetSessionId()))
+	})
+	rows := make([][]any, len(order))
+	for i, at := range order {
+		r := reservations[at]
+		intent, err := proto.Marshal(r.Intent)
+		if err != nil {
+			return nil, err
+		}
+		rows[i] = []any{r.Intent.GetId(), r.Intent.GetRequestId(), r.Intent.GetSessionId(), r.Intent.GetPageSessionId(), s.replica, intent, r.Epoch}
+	}
+	made := make([]bool, len(order))
+	return made, s.db.Write(ctx, func(tx *database.Tx) error {
+		if err := s.apply(ctx, tx, changes); err != nil {
+			return err
+		}
+		inserted, err := tx.ExecEach(`INSERT INTO invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent)
+			SELECT $1, $2, $3, id, {now}, $5, $6 FROM page_sessions WHERE id = $4 AND epoch = $7 ON CONFLICT DO NOTHING`, rows)
+		for i, count := range inserted {
+			made[order[i]] = count == 1
+		}
+		return err
+	})
+}
+
+func (s *Store) apply(ctx context.Context, tx *database.Tx, c Changes) error {
+	if _, err := tx.ExecEach(releaseInvoke, arguments(c.Released, func(id string) []any { return []any{id} })); err != nil {
+		return err
+	}
+	if _, err := tx.ExecEach(`UPDATE invokes SET approval_until = $2 WHERE call_id = $1`,
+		arguments(c.Approvals, func(a Approval) []any { return []any{a.CallID, a.Until} })); err != nil {
+		return err
+	}
+	if _, err := tx.ExecEach(`UPDATE page_sessions SET owner = '' WHERE id = $1 AND epoch = $2`,
+		arguments(c.Partings, func(p Parting) []any { return []any{p.PageSessionID, p.Epoch} })); err != nil {
+		return err
+	}
+	for _, message := range c.Published {
+		if err := s.Outbox.Publish(tx, message); err != nil {
+			return err
+		}
+	}
+	ended, err := s.end(tx, c.Endings)
+	if err != nil {
+		return err
+	}
+	return s.Outbox.Audit(ctx, tx, append(slices.Clip(c.Events), ended...)...)
+}
+
+// end closes rows, and returns the events to record. Whoever closes a row records its one event;
+// an answer that comes after "unknown" records a second.
+func (s *Store) end(tx *database.Tx, endings []*auditv1.Event) ([]*auditv1.Event, error) {
+	const update = `UPDATE invokes SET outcome = $2, code = $3, holder = $4 WHERE call_id = $1 AND outcome = `
+	rows := arguments(endings, func(e *auditv1.Event) []any { return []any{e.GetId(), e.GetOutcome(), e.GetCode(), s.replica} })
+	closed, err := tx.ExecEach(update+`''`, rows)
+	if err != nil {
+		return nil, err
+	}
+	recorded := make([]*auditv1.Event, 0, len(endings))
+	for i, event := range endings {
+		if closed[i] == 0 && event.GetOutcome() != envelope.Unanswered {
+			if closed[i], err = tx.Exec(update+`'`+envelope.Unanswered+`'`, rows[i]...); err != nil {
+				return nil, err
+			}
+			event = proto.CloneOf(event)
+			event.Id, event.Late = event.GetId()+"_late", true
+		}
+		if closed[i] == 1 {
+			recorded = append(recorded, event)
+		}
+	}
+	return recorded, nil
+}
+
+func arguments[T any](items []T, of func(T) []any) [][]any {
+	lists := make([][]any, len(items))
+	for i, item := range items {
+		lists[i] = of(item)
+	}
+	return lists
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/database"
+)
+
+// CallPrefix starts the id that the gateway gives an invoke. The page answers by it, and the audit event has it too.
+const CallPrefix = "call"
+
+// Invoke is the record of an invoke that was sent, or is about to be. The zero value is one that does not exist.
+type Invoke struct {
+	// Intent is its audit event, without the ending.
+	Intent *auditv1.Event
+	Holder string
+	// Outcome is empty while the call is open.
+	Outcome, Code string
+	Age           time.Duration
+	ApprovalUntil int64
+}
+
+const selectInvokes = `SELECT intent, holder, outcome, code, {now} - started_at, approval_until FROM invokes `
+
+func scanInvoke(row database.Row) (i Invoke, err error) {
+	var intent []byte
+	var age int64
+	if err := row.Scan(&intent, &i.Holder, &i.Outcome, &i.Code, &age, &i.ApprovalUntil); err != nil {
+		return i, err
+	}
+	i.Intent, i.Age = &auditv1.Event{}, time.Duration(age)*time.Millisecond
+	return i, proto.Unmarshal(intent, i.Intent)
+}
+
+// Reserved reports whether the invoke still bars its request id.
+func (i Invoke) Reserved(window time.Duration) bool {
+	return i.Intent != nil && (i.Outcome == "" || i.Age < window)
+}
+
+// Invoke reads a session's invoke by the agent's id for it.
+func (s *Store) Invoke(ctx context.Context, sessionID, requestID string) (Invoke, error) {
+	return first(s.db.Query(ctx, selectInvokes+`WHERE request_id = $1 AND session_id = $2`, requestID, sessionID), scanInvoke)
+}
+
+// InvokeOfPage reads a page's invoke by the gateway's id for it.
+func (s *Store) InvokeOfPage(ctx context.Context, pageSessionID, callID string) (Invoke, error) {
+	return first(s.db.Query(ctx, selectInvokes+`WHERE call_id = $1 AND page_session_id = $2`, callID, pageSessionID), scanInvoke)
+}
+
+// Release frees the request id of an invoke that was not sent, or whose replay window has passed.
+func (s *Store) Release(ctx context.Context, callID string) error {
+	_, err := s.db.Exec(ctx, releaseInvoke, callID)
+	return err
+}
+
+const releaseInvoke = `DELETE FROM invokes WHERE call_id = $1`
+
+// EachPending visits the invokes that wait for a person, newest first.
+func (s *Store) EachPending(ctx context.Context, visit func(Invoke)) error {
+	return s.db.Query(ctx, selectInvokes+`WHERE outcome = '' AND approval_until > {now} ORDER BY call_id DESC`).Each(func(row database.Row) error {
+		invoke, err := scanInvoke(row)
+		if err == nil {
+			visit(invoke)
+		}
+		return err
+	})
+}
+
+// Abandoned returns some open invokes that nobody will end: their replica is gone, or they are older than any call gets.
+func (s *Store) Abandoned(ctx context.Context, longest time.Duration) ([]Invoke, error) {
+	return database.All(s.db.Query(ctx, selectInvokes+`WHERE outcome = ''
+		AND (started_at < {now} - $1 OR holder NOT IN (SELECT id FROM replicas)) ORDER BY call_id LIMIT 5000`,
+		longest.Milliseconds()), scanInvoke)
+}

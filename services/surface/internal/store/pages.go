@@ -1,0 +1,164 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/scope"
+	"github.com/postern/postern/internal/wire"
+)
+
+// Page is a page session. The zero value is one that does not exist.
+type Page struct {
+	ID        string
+	Tenant    string
+	UserID    string
+	Scope     scope.Scope
+	ExpiresAt int64
+	Revoked   bool
+	Epoch     int64
+	// Owner is the live replica that has the socket, or "".
+	Owner          string
+	AgentSessionID string
+	// Now is the database's time at the reading.
+	Now int64
+}
+
+// Live reports whether the session exists and has not ended.
+func (p Page) Live() bool { return p.ID != "" && !p.Revoked && p.ExpiresAt > p.Now }
+
+// Event starts an audit event about the page session.
+func (p Page) Event(kind, actor string) *auditv1.Event {
+	return &auditv1.Event{Type: kind, Actor: actor, TenantId: p.Tenant, UserId: p.UserID, PageSessionId: p.ID}
+}
+
+const selectPages = `SELECT p.id, p.tenant_id, p.user_id, p.scope, p.expires_at, p.revoked_at IS NOT NULL, p.epoch,
+	COALESCE((SELECT r.id FROM replicas r WHERE r.id = p.owner AND r.alive_until > {now}), ''), p.agent_session_id, {now}
+	FROM page_sessions p `
+
+func scanPage(row database.Row) (p Page, err error) {
+	var entries []byte
+	if err := row.Scan(&p.ID, &p.Tenant, &p.UserID, &entries, &p.ExpiresAt, &p.Revoked, &p.Epoch, &p.Owner, &p.AgentSessionID, &p.Now); err != nil {
+		return p, err
+	}
+	err = json.Unmarshal(entries, &p.Scope)
+	return p, err
+}
+
+// Page reads a page session. Concurrent reads share a query.
+func (s *Store) Page(ctx context.Context, id string) (Page, error) { return s.pages.Do(ctx, id) }
+
+func (s *Store) readPages(ctx context.Context, ids []string) ([]Page, error) {
+	found, err := database.All(s.db.Query(ctx, selectPages+`WHERE p.id {in $1}`, ids), scanPage)
+	byID := make(map[string]Page, len(found))
+	for _, page := range found {
+		byID[page.ID] = page
+	}
+	pages := make([]Page, len(ids))
+	for i, id := range ids {
+		pages[i] = byID[id]
+	}
+	return pages, err
+}
+
+// PageByToken reads the page session that a token opens.
+func (s *Store) PageByToken(ctx context.Context, hash string) (Page, error) {
+	return first(s.db.Query(ctx, selectPages+`WHERE p.token_hash = $1`, hash), scanPage)
+}
+
+// NewPage is a page session to be made.
+type NewPage struct {
+	Page
+	TokenHash string
+	TTL       time.Duration
+	Actor     string
+	// DemoCapacity marks a session of the public demo, and is how many of those may be live.
+	DemoCapacity int64
+}
+
+// ErrDemoFull is CreatePage's refusal when DemoCapacity is reached.
+var ErrDemoFull = errors.New("the public demo is full")
+
+// CreatePage stores a page session, and returns it with its expiry.
+func (s *Store) CreatePage(ctx context.Context, n NewPage) (Page, error) {
+	err := s.db.Write(ctx, func(tx *database.Tx) error {
+		if n.DemoCapacity > 0 {
+			if err := checkDemoCapacity(tx, n); err != nil {
+				return err
+			}
+		}
+		if err := tx.Query(`INSERT INTO page_sessions (id, token_hash, tenant_id, user_id, scope, public_demo, expires_at)
+			VALUES ($1, $2, $3, $4, $5, $6, {now} + $7) RETURNING expires_at`,
+			n.ID, n.TokenHash, n.Tenant, n.UserID, string(wire.Encode(n.Scope)), n.DemoCapacity > 0, n.TTL.Milliseconds()).Scan(&n.ExpiresAt); err != nil {
+			return err
+		}
+		event := n.Event("page_session.created", n.Actor)
+		event.Scope, event.ExpiresAt = n.Scope, timestamppb.New(time.UnixMilli(n.ExpiresAt))
+		return s.Outbox.Audit(ctx, tx, event)
+	})
+	return n.Page, err
+}
+
+func checkDemoCapacity(tx *database.Tx, n NewPage) error {
+	if err := tx.Lock("demo/" + n.Tenant); err != nil {
+		return err
+	}
+	var live int64
+	err := tx.Query(`SELECT COUNT(*) FROM page_sessions WHERE public_demo AND tenant_id = $1 AND expires_at > (SELECT {now}) AND revoked_at IS NULL`,
+		n.Tenant).Scan(&live)
+	if err == nil && live >= n.DemoCapacity {
+		return ErrDemoFull
+	}
+	return err
+}
+
+// Connect makes this replica the page's owner. It returns the session as it was before, and the new epoch;
+// that is 0 if the session has ended.
+func (s *Store) Connect(ctx context.Context, id string) (before Page, epoch int64, err error) {
+	err = s.db.Write(ctx, func(tx *database.Tx) error {
+		if before, err = first(tx.Query(selectPages+`WHERE p.id = $1 {lock}`, id), scanPage); err != nil || !before.Live() {
+			return err
+		}
+		epoch = before.Epoch + 1
+		if _, err := tx.Exec(`UPDATE page_sessions SET epoch = $2, owner = $3, connected_at = {now} WHERE id = $1`, id, epoch, s.replica); err != nil {
+			return err
+		}
+		return s.Outbox.Audit(ctx, tx, before.Event("page.connected", "page"))
+	})
+	return before, epoch, err
+}
+
+// Filter selects sessions for a listing. Empty fields select all.
+type Filter struct {
+	Tenant, UserID string
+	// Before is the id after which the listing goes on.
+	Before string
+	Limit  int
+}
+
+func (f Filter) sql() (clause string, args []any) {
+	add := func(condition, value string) {
+		if value != "" {
+			args = append(args, value)
+			clause += fmt.Sprintf(" AND %s $%d", condition, len(args))
+		}
+	}
+	add("tenant_id =", f.Tenant)
+	add("user_id =", f.UserID)
+	add("id <", f.Before)
+	args = append(args, f.Limit)
+	return clause + fmt.Sprintf(" ORDER BY id DESC LIMIT $%d", len(args)), args
+}
+
+// ListPages returns live page sessions, newest first.
+func (s *Store) ListPages(ctx context.Context, filter Filter) ([]Page, error) {
+	clause, args := filter.sql()
+	return database.All(s.db.Query(ctx, selectPages+`WHERE revoked_at IS NULL AND expires_at + 0 > {now}`+clause, args...), scanPage)
+}

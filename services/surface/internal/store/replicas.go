@@ -1,0 +1,57 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/database"
+)
+
+// Heartbeat says that this replica is alive for another lease.
+func (s *Store) Heartbeat(ctx context.Context, lease time.Duration) error {
+	_, err := s.db.Exec(ctx, `INSERT INTO replicas (id, alive_until) VALUES ($1, {now} + $2)
+		ON CONFLICT (id) DO UPDATE SET alive_until = excluded.alive_until`, s.replica, lease.Milliseconds())
+	return err
+}
+
+// Alive reports whether a replica's lease is running.
+func (s *Store) Alive(ctx context.Context, replica string) (bool, error) {
+	var alive bool
+	err := s.db.Query(ctx, `SELECT EXISTS (SELECT 1 FROM replicas WHERE id = $1 AND alive_until > {now})`, replica).Scan(&alive)
+	return alive, err
+}
+
+// Bury forgets the other replicas whose lease has run out, and fences them from their pages.
+// On SQLite that is all others, since only one process has the file.
+func (s *Store) Bury(ctx context.Context) error {
+	const dead = `FROM replicas WHERE id <> $1 AND (alive_until <= {now} OR $2)`
+	var some bool
+	if err := s.db.Query(ctx, `SELECT EXISTS (SELECT 1 `+dead+`)`, s.replica, !s.db.Shared()).Scan(&some); err != nil || !some {
+		return err
+	}
+	return s.db.Write(ctx, func(tx *database.Tx) error {
+		buried, err := database.All(tx.Query(`DELETE `+dead+` RETURNING id`, s.replica, !s.db.Shared()), func(row database.Row) (id string, err error) {
+			err = row.Scan(&id)
+			return id, err
+		})
+		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(`UPDATE page_sessions SET owner = '' WHERE owner {in $1} AND revoked_at IS NOT NULL`, buried); err != nil {
+			return err
+		}
+		events, err := database.All(tx.Query(`UPDATE page_sessions SET owner = '', epoch = epoch + 1 WHERE owner {in $1} RETURNING id, tenant_id, user_id`, buried),
+			func(row database.Row) (*auditv1.Event, error) {
+				var page Page
+				err := row.Scan(&page.ID, &page.Tenant, &page.UserID)
+				event := page.Event("page.disconnected", "gateway")
+				event.Reason = "replica_lost"
+				return event, err
+			})
+		if err != nil {
+			return err
+		}
+		return s.Outbox.Audit(ctx, tx, events...)
+	})
+}

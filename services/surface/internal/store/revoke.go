@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+
+	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/database"
+)
+
+// RevokePage ends a page session and its codes. Until ConfirmRevoked, it is among the Unconfirmed.
+func (s *Store) RevokePage(ctx context.Context, id, actor string) error {
+	return s.db.Write(ctx, func(tx *database.Tx) error {
+		_, _, err := s.revoke(ctx, tx, actor, `p.id = $1`, id)
+		return err
+	})
+}
+
+// RevokeUser does the same for all the user's live page sessions. It returns those, and the number of codes.
+func (s *Store) RevokeUser(ctx context.Context, tenant, user, actor string) (pages []Page, codes int64, err error) {
+	err = s.db.Write(ctx, func(tx *database.Tx) error {
+		if pages, codes, err = s.revoke(ctx, tx, actor, `p.tenant_id = $1 AND p.user_id = $2 AND p.expires_at > {now}`, tenant, user); err != nil {
+			return err
+		}
+		return s.Outbox.Audit(ctx, tx, &auditv1.Event{Type: "user.revoked", Actor: actor, TenantId: tenant, UserId: user})
+	})
+	return pages, codes, err
+}
+
+func (s *Store) revoke(ctx context.Context, tx *database.Tx, actor, which string, args ...any) ([]Page, int64, error) {
+	pages, err := database.All(tx.Query(selectPages+`WHERE p.revoked_at IS NULL AND `+which+` ORDER BY p.id {lock}`, args...), scanPage)
+	if err != nil {
+		return nil, 0, err
+	}
+	var ids []string
+	var events []*auditv1.Event
+	for _, page := range pages {
+		ids, events = append(ids, page.ID), append(events, page.Event("page_session.revoked", actor))
+	}
+	// The new epoch stops invokes at once, even while the delegation service is away.
+	if _, err := tx.Exec(`UPDATE page_sessions SET revoked_at = {now}, revoking = $2, epoch = epoch + 1 WHERE id {in $1}`, ids, actor); err != nil {
+		return nil, 0, err
+	}
+	codes, err := tx.Exec(`DELETE FROM pairings WHERE page_session_id {in $1} AND expires_at > {now}`, ids)
+	if err != nil {
+		return nil, 0, err
+	}
+	return pages, codes, s.Outbox.Audit(ctx, tx, events...)
+}
+
+// ConfirmRevoked notes that the delegation service has revoked these page sessions' agents.
+func (s *Store) ConfirmRevoked(ctx context.Context, ids ...string) error {
+	_, err := s.db.Exec(ctx, `UPDATE page_sessions SET revoking = NULL WHERE id {in $1}`, ids)
+	return err
+}
+
+// Revocation is a revoked page session whose agents may still be live.
+type Revocation struct{ PageSessionID, Tenant, Actor string }
+
+// Unconfirmed returns some revocations that the delegation service has yet to confirm.
+func (s *Store) Unconfirmed(ctx context.Context) ([]Revocation, error) {
+	return database.All(s.db.Query(ctx, `SELECT id, tenant_id, revoking FROM page_sessions WHERE revoking IS NOT NULL LIMIT 500`),
+		func(row database.Row) (r Revocation, err error) {
+			err = row.Scan(&r.PageSessionID, &r.Tenant, &r.Actor)
+			return r, err
+		})
+}

@@ -1,0 +1,80 @@
+// Package store keeps the surface service's records. Expiry is judged by the database's clock.
+package store
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"time"
+
+	"github.com/postern/postern/internal/batch"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/events"
+	"github.com/postern/postern/internal/outbox"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/token"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Store is one replica's access to the records.
+type Store struct {
+	Outbox  *outbox.Outbox
+	db      *database.DB
+	replica string
+	pages   *batch.Batcher[string, Page]
+}
+
+// Open migrates the database.
+func Open(ctx context.Context, env platform.Env) (*Store, error) {
+	if err := env.DB.Migrate(ctx, env.Log, "surface", migrations); err != nil {
+		return nil, err
+	}
+	box, err := outbox.New(ctx, env, events.Surface)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{Outbox: box, db: env.DB, replica: env.Replica}
+	s.pages = batch.New(500, database.Timeout, s.readPages)
+	return s, nil
+}
+
+// purgeRows bounds each delete, so that it never holds up calls for long.
+const purgeRows = 2000
+
+// Purge deletes what has ended: sessions some time after they expire, and invokes once older than keepInvokes.
+func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Duration) error {
+	var now int64
+	if err := s.db.Query(ctx, `SELECT {now}`).Scan(&now); err != nil {
+		return err
+	}
+	expired, old := now-keepSessions.Milliseconds(), now-keepInvokes.Milliseconds()
+	return errors.Join(
+		s.purge(ctx, `DELETE FROM pairings WHERE code_hash IN (SELECT code_hash FROM pairings WHERE expires_at <= $2 LIMIT $1)`, now),
+		s.purge(ctx, `DELETE FROM rate_windows WHERE ends_at <= $2 AND name IN (SELECT name FROM rate_windows WHERE ends_at <= $2 LIMIT $1)`, now),
+		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 LIMIT $1)`, expired),
+		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL LIMIT $1)`, expired),
+		// The id finds the rows. The time decides, since an id has the clock of the replica that made it.
+		s.purge(ctx, `DELETE FROM invokes WHERE call_id IN (SELECT call_id FROM invokes WHERE call_id < $2 AND started_at < $3 AND outcome <> '' LIMIT $1)`,
+			token.FirstID(CallPrefix, time.UnixMilli(old)), old))
+}
+
+func (s *Store) purge(ctx context.Context, query string, args ...any) error {
+	for ctx.Err() == nil {
+		if deleted, err := s.db.Exec(ctx, query, append([]any{purgeRows}, args...)...); err != nil || deleted < purgeRows {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// first returns a query's only row, or the zero value.
+func first[T any](q database.Query, scan func(database.Row) (T, error)) (T, error) {
+	var none T
+	rows, err := database.All(q, scan)
+	if err != nil || len(rows) == 0 {
+		return none, err
+	}
+	return rows[0], nil
+}

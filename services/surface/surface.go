@@ -1,0 +1,126 @@
+// Package surface is the service that pages connect to and agents call.
+package surface
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/postern/postern/gen/postern/delegation/v1/delegationv1connect"
+	"github.com/postern/postern/gen/postern/surface/v1/surfacev1connect"
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/services/surface/internal/authority"
+	"github.com/postern/postern/services/surface/internal/boundary"
+	"github.com/postern/postern/services/surface/internal/bridge"
+	"github.com/postern/postern/services/surface/internal/httpapi"
+	"github.com/postern/postern/services/surface/internal/journal"
+	"github.com/postern/postern/services/surface/internal/mcpapi"
+	"github.com/postern/postern/services/surface/internal/metrics"
+	"github.com/postern/postern/services/surface/internal/pages"
+	"github.com/postern/postern/services/surface/internal/ratelimit"
+	"github.com/postern/postern/services/surface/internal/replicas"
+	"github.com/postern/postern/services/surface/internal/rpcapi"
+	"github.com/postern/postern/services/surface/internal/sessions"
+	"github.com/postern/postern/services/surface/internal/store"
+)
+
+// Config is what the service needs beyond its Env.
+type Config struct {
+	// Delegation reaches the delegation service's internal RPCs.
+	Delegation *connect.Client
+	// PublicURL is the address that pages and agents are given. It may have a path.
+	PublicURL string
+	// DemoTenant is the tenant whose publicDemo is served.
+	DemoTenant string
+	// TrustProxy is "true", or the networks of the proxies whose X-Forwarded-For is believed.
+	TrustProxy string
+}
+
+type service struct {
+	env      platform.Env
+	store    *store.Store
+	journal  *journal.Journal
+	hub      *pages.Hub
+	router   *replicas.Router
+	sessions *sessions.Service
+	boundary *boundary.Boundary
+	proxies  httpapi.Proxies
+	origin   string
+}
+
+// New migrates the service's database and returns the service.
+func New(ctx context.Context, env platform.Env, c Config) (platform.Service, error) {
+	s := &service{env: env}
+	base, err := url.Parse(strings.TrimSpace(c.PublicURL))
+	if err == nil {
+		s.origin, err = config.NormalOrigin(base.Scheme + "://" + base.Host)
+	}
+	if err != nil || base.RawQuery != "" || base.Fragment != "" || base.User != nil {
+		return nil, fmt.Errorf("--public-base-url must be an http or https address such as https://agents.example.com, not %q", c.PublicURL)
+	}
+	if s.proxies, err = httpapi.ParseProxies(c.TrustProxy); err != nil {
+		return nil, err
+	}
+	instruments, err := metrics.New(env.Meter)
+	if err != nil {
+		return nil, err
+	}
+	if s.store, err = store.Open(ctx, env); err != nil {
+		return nil, err
+	}
+	delegation, limiter := authority.New(delegationv1connect.NewAuthorityServiceClient(c.Delegation)), ratelimit.New(env.DB)
+	s.journal = journal.New(s.store, env.Log, instruments.DroppedEvents)
+	s.hub = pages.NewHub(env, s.store, s.journal, delegation, instruments)
+	if s.router, err = replicas.New(ctx, env, s.store, s.journal, s.hub); err != nil {
+		return nil, err
+	}
+	s.boundary = &boundary.Boundary{Env: env, Authority: delegation, Limiter: limiter, Router: s.router, Journal: s.journal, Metrics: instruments}
+	s.sessions = &sessions.Service{
+		Env: env, Store: s.store, Authority: delegation, Limiter: limiter, Router: s.router, Journal: s.journal, Metrics: instruments,
+		BaseURL: s.origin + strings.TrimRight(base.EscapedPath(), "/"), DemoTenant: c.DemoTenant,
+	}
+	return s, nil
+}
+
+func (s *service) Mount(routes *platform.Routes) {
+	httpapi.API{
+		Env: s.env, Sessions: s.sessions, Boundary: s.boundary, Bridge: bridge.Server{Env: s.env, Hub: s.hub, Router: s.router}, Proxies: s.proxies,
+	}.Mount(routes)
+	mcpapi.New(s.env, s.boundary, s.origin).Mount(routes)
+	rpcapi.Surface{Boundary: s.boundary}.Register(routes.RPC[platform.Public])
+	surfacev1connect.RegisterSessionServiceHandler(routes.RPC[platform.Keyed], rpcapi.Sessions{Env: s.env, Service: s.sessions})
+}
+
+func (s *service) Drain(ctx context.Context) { s.hub.Drain(ctx) }
+
+func (s *service) Run(ctx context.Context) {
+	// The journal outlasts the rest, which may still have something to record.
+	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
+	var recorder, chores sync.WaitGroup
+	recorder.Go(func() { s.journal.Run(recording) })
+	chores.Go(func() { s.store.Outbox.Run(ctx) })
+	chores.Go(func() { s.router.Run(ctx) })
+	chores.Go(func() { s.env.Every(ctx, 2*time.Second, "finish revocations", s.sessions.FinishRevocations) })
+	chores.Go(func() { s.env.Every(ctx, 5*time.Second, "purge", s.purge) })
+	chores.Wait()
+	s.hub.Stop()
+	stopRecording()
+	recorder.Wait()
+	if err := s.router.Leave(ctx); err != nil {
+		s.env.Log.WarnContext(ctx, "this replica's lease is left to run out", "error", err)
+	}
+}
+
+func (s *service) purge(ctx context.Context) error {
+	s.hub.ExpireResults()
+	limits := s.env.Settings.Load().Limits
+	// A row also serves the status, and a late answer, after the longest wait for a person.
+	keepInvokes := max(limits.ReplayWindow, limits.ApprovalTimeout+limits.ResultTTL)
+	return s.store.Purge(ctx, limits.SessionRetention.Duration(), keepInvokes.Duration())
+}
