@@ -194,11 +194,15 @@ func parseValue(raw wire.Raw, field any) (ok bool) {
 type Key []byte
 
 // KeyOf returns the Key of the named field, which must not be a list.
-func KeyOf(name string) Key { return Key(`"` + name + `":`) }
+func KeyOf(name string) Key { return Key(name + `":`) }
 
 // In returns the field's value as the leaf spells it, quotes included, or nil.
 func (k Key) In(leaf []byte) []byte {
-	_, rest, _ := bytes.Cut(leaf, k)
+	// A search that began with the opening quote would stop at every string.
+	before, rest, found := bytes.Cut(leaf, k)
+	for found && !bytes.HasSuffix(before, []byte{'"'}) {
+		before, rest, found = bytes.Cut(rest, k)
+	}
 	quoted := len(rest) > 0 && rest[0] == '"'
 	for i := 1; i < len(rest); i++ {
 		switch c := rest[i]; {
