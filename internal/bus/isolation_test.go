@@ -130,12 +130,13 @@ func refused(conn *nats.Conn, subject string) bool {
 }
 
 // resume reads and acknowledges all that waits for a consumer, over a new connection.
-func (r rig) resume(name string, family events.Family) (subjects []string) {
+func (r rig) resume(name string, family events.Family, atLeast int) (subjects []string) {
 	conn := r.login(name)
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	durable := must(must(jetstream.NewWithAPIPrefix(conn, bus.APIPrefix)).Consumer(ctx, family.Stream, name))
+	nodetest.Eventually(r.t, "the durable has counted its events", func() bool { return int(must(durable.Info(ctx)).NumPending) >= atLeast })
 	for range durable.CachedInfo().NumPending {
 		message := must(durable.Next())
 		subjects = append(subjects, message.Subject())
@@ -168,7 +169,7 @@ func TestConsumerResumesWhereItLeftOff(t *testing.T) {
 		for _, family := range streams {
 			for _, kind := range []string{"before", "meanwhile"} {
 				for name, want := range r.publish(family, kind) {
-					if got := r.resume(name, family); !slices.Equal(got, want) {
+					if got := r.resume(name, family, len(want)); !slices.Equal(got, want) {
 						t.Errorf("%s got %q, want %q", name, got, want)
 					}
 				}
@@ -193,7 +194,7 @@ func TestConsumerCannotSubscribeBeyondItsEvents(t *testing.T) {
 		subs = append(subs, must(conn.SubscribeSync("_INBOX.>")))
 		check(t, conn.Flush())
 		r.publish(events.Delegation, "issued")
-		r.resume("globex", events.Delegation)
+		r.resume("globex", events.Delegation, 1)
 		for _, sub := range subs {
 			if got := received(sub, r.Conn, conn); got != nil {
 				t.Errorf("%s got %q", sub.Subject, got)
@@ -277,7 +278,7 @@ func TestAdmitDisconnectsARemovedConsumerAndKeepsTheRest(t *testing.T) {
 	nodetest.Eventually(t, "the removed consumer is disconnected", removed.IsClosed)
 
 	want := r.publish(events.Delegation, "issued")
-	live, resumed, late := received(sub, r.Conn, kept), r.resume("acme", events.Delegation), r.resume("added", events.Delegation)
+	live, resumed, late := received(sub, r.Conn, kept), r.resume("acme", events.Delegation, 2), r.resume("added", events.Delegation, 1)
 	if !slices.Equal(live, want["acme"]) || !slices.Equal(resumed, want["acme"]) || !slices.Equal(late, want["globex"]) {
 		t.Errorf("got %q, %q and %q, want %q", live, resumed, late, want)
 	}
@@ -293,7 +294,7 @@ func TestNarrowedConsumerIsNotSentWhatItHadLeftUnacknowledged(t *testing.T) {
 	want := r.publish(events.Delegation, "issued")["zoe"]
 	check(t, must(must(r.JetStream.Consumer(t.Context(), events.Delegation.Stream, "acme")).Next()).Nak())
 	check(t, r.EnsureDurable(t.Context(), events.Delegation, &config.Consumer{Name: "acme", Tenant: "acme", User: new(zoe)}))
-	if got := r.resume("acme", events.Delegation); !slices.Equal(got, want) {
+	if got := r.resume("acme", events.Delegation, 1); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

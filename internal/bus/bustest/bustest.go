@@ -40,7 +40,7 @@ func Start(t testing.TB, config string) *Server {
 func (s *Server) Resume() {
 	s.t.Helper()
 	options := &server.Options{}
-	err := options.ProcessConfigString(s.config)
+	err := options.ProcessConfigString("server_name: test\n" + s.config)
 	if err == nil {
 		options.Host, options.Port, options.JetStream, options.StoreDir = "127.0.0.1", s.port, true, s.dir
 		options.NoLog, options.NoSigs = true, true
