@@ -51,7 +51,7 @@ func runExamples(t *testing.T, script string) {
 	}
 	shell := exec.Command(rig.Need(t, "bash"), "-euo", "pipefail", "-c", `trap 'echo "failed: $BASH_COMMAND" >&2' ERR`+"\n"+script)
 	shell.Dir, shell.Env = t.TempDir(), rig.Env(
-		"HOME="+home, "XDG_CONFIG_HOME="+home, "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"),
+		"HOME="+home, "XDG_CONFIG_HOME="+t.TempDir(), "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"),
 		"POSTERN_URL="+demo.Gateway, "POSTERN_ADDR="+strings.TrimPrefix(demo.Gateway, "http://"), "POSTERN_KEY="+demo.Key, "CODE="+tab.PairingCode())
 	t.Log(rig.Start(t, shell).Exits(0).Output())
 }

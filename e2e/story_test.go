@@ -221,6 +221,7 @@ func TestAnAgentOperatesTheTodoPage(t *testing.T) {
 
 	t.Log("a restart keeps tasks, sign-ins, sessions, spent ids and revocations")
 	key := demo.Key
+	t.Log(demo.Output())
 	demo.Restart()
 	agent.waitForPage()
 	agent.call("invoke", `{"requestId":"approved","capability":"delete","input":{"record":"t3"}}`, "REPLAY_DETECTED")
@@ -244,6 +245,10 @@ func TestAnAgentOperatesTheTodoPage(t *testing.T) {
 	tab.Screenshot("sign-in")
 	noPageErrors(t, tab)
 	noPageErrors(t, twin)
+
+	t.Log("the content security policy is in force")
+	rig.Eval[bool](tab, `!document.head.append(Object.assign(document.createElement("style"), {textContent: "body {}"}))`)
+	rig.Eventually(t, "the browser reports the inline style", func() bool { return strings.Contains(tab.Console(), "Content Security Policy") })
 }
 
 func TestAnotherTabTakesOverThePlan(t *testing.T) {
@@ -262,6 +267,7 @@ func TestAnotherTabTakesOverThePlan(t *testing.T) {
 	second.Open(app)
 	second.WaitText("#plan-status", "Held by another tab")
 	second.WaitTrue(`plan.value === "Errands first" && plan.readOnly`)
+	second.WaitText(panelStatus, "No agent is connected")
 	second.Screenshot("plan-narrow")
 	second.Click("#plan-button")
 	second.WaitText("#plan-status", "Held by this tab")

@@ -87,7 +87,7 @@ func (c *agentDescribeCommand) Run(ctx context.Context, parent *agentCommand) er
 type agentInvokeCommand struct {
 	Capability string   `arg:"" help:"A capability that 'describe' lists."`
 	Input      []string `arg:"" optional:"" help:"name=text for a string, name:=JSON for any other value, or one JSON object."`
-	ID         string   `help:"Name the call. The gateway never sends one id twice, so repeating the command is then safe."`
+	ID         string   `help:"Name the call. The gateway refuses an id that it has lately sent, so a retry is then safe."`
 	NoWait     bool     `help:"Do not wait for an approval."`
 	JSON       bool     `help:"Print the response envelope as JSON."`
 }

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"encoding/json"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/client"
+)
+
+func TestAgentInputKeepsItsSpelling(t *testing.T) {
+	for want, args := range map[string][]string{
+		`{}`:                                  nil,
+		`{"n":9007199254740993,"price":1.10}`: {"n:=9007199254740993", "price:=1.10"},
+		`{"n":1e400}`:                         {` {"n": 1e400}`},
+		`{"a":"b:=c, d","empty":"","n":"7"}`:  {"a=b:=c, d", "empty=", "n=7"},
+	} {
+		input, err := parseInput(args)
+		if got, _ := json.Marshal(input); err != nil || string(got) != want {
+			t.Errorf("%q gave %s (%v), want %s", args, got, err, want)
+		}
+	}
+	for want, args := range map[string][]string{
+		"not valid JSON": {`{"a":`}, "repeats the key": {`{"a":1,"a":2}`}, "twice": {"a=1", "a:=2"}, "use = alone": {"a:=text"}, "name=text": {"=x"},
+	} {
+		if _, err := parseInput(args); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestAgentShowsAPagesTextAsText(t *testing.T) {
+	failure := &client.Error{Action: "X\r", Message: "é👩‍💻\x1b]0;\a\n\t\u009b\u202e\u2028\U000e0041"}
+	if got, want := advise(failure).Error(), `X\u000d: é👩‍💻\u001b]0;\u0007\u000a\u0009\u009b\u202e\u2028\udb40\udc41`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestASuggestedCommandCanBePasted(t *testing.T) {
+	for _, id := range []string{"delete@t1", "it's $(echo x); `echo y` *", "~"} {
+		hint := usage(client.Capability{ID: id})
+		if got, err := exec.Command("sh", "-c", "printf %s "+hint).Output(); err != nil || string(got) != id {
+			t.Errorf("the shell read %s as %q (%v)", hint, got, err)
+		}
+	}
+}
