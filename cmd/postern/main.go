@@ -42,7 +42,13 @@ func main() {
 	}
 }
 
+// release is set by the linker in an image, whose build cannot see the repository's tags.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
