@@ -26,14 +26,15 @@ type natsConsumerCommand struct {
 
 // Run prints the password alone on standard output, so that a script can capture it.
 func (c *natsConsumerCommand) Run() error {
-	consumer := config.Consumer{Name: strings.TrimSpace(c.Name), User: c.User}
-	if err := config.CheckConsumerName(consumer.Name); err != nil {
+	name, user := strings.TrimSpace(c.Name), ""
+	if err := config.CheckConsumerName(name); err != nil {
 		return fmt.Errorf("the name %w", err)
 	}
 	if c.User != nil {
 		if err := wire.CheckID(*c.User, keys.MaxUserID); err != nil {
 			return fmt.Errorf("--user %w", err)
 		}
+		user = fmt.Sprintf(`"user": %s, `, wire.Encode(*c.User))
 	}
 	password := token.New("postern_nats_")
 	// The password is 256 random bits, so a slower hash would only make logins dear.
@@ -41,10 +42,9 @@ func (c *natsConsumerCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	consumer.Bcrypt = string(hash)
 	fmt.Println(password)
 	fmt.Fprintf(os.Stderr, "\nThat is the NATS password of %q; it is not stored. Add its hash to the tenant in your configuration:\n\n"+
-		"    consumers:\n      - %s\n", consumer.Name, wire.Encode(consumer))
+		"    consumers:\n      - {\"name\": %[1]q, %s\"bcrypt\": %q}\n", name, user, hash)
 	return nil
 }
 

@@ -89,10 +89,10 @@ func accountOf(consumer *config.Consumer) string { return account + "_CONSUMER_"
 
 // filter is the subject of all that a consumer may read of a family.
 func filter(family events.Family, consumer *config.Consumer) string {
-	if consumer.User == nil {
+	if consumer.User == config.EveryUser {
 		return family.Prefix() + events.Escape(consumer.Tenant) + ".>"
 	}
-	return family.Subject(consumer.Tenant, *consumer.User, ">")
+	return family.Subject(consumer.Tenant, consumer.User, ">")
 }
 
 // list writes strings on one line, or with an indent on one each.

@@ -50,9 +50,9 @@ func check(t *testing.T, err error) {
 func consumers() []*config.Consumer {
 	hash := string(must(bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)))
 	return []*config.Consumer{
-		{Name: "acme", Tenant: "acme", Bcrypt: hash},
-		{Name: "zoe", Tenant: "acme", User: new(zoe), Bcrypt: hash},
-		{Name: "globex", Tenant: "globex", Bcrypt: hash},
+		{Name: "acme", Tenant: "acme", User: config.EveryUser, Bcrypt: hash},
+		{Name: "zoe", Tenant: "acme", User: zoe, Bcrypt: hash},
+		{Name: "globex", Tenant: "globex", User: config.EveryUser, Bcrypt: hash},
 	}
 }
 
@@ -272,7 +272,7 @@ func TestAdmitDisconnectsARemovedConsumerAndKeepsTheRest(t *testing.T) {
 	removed, kept, lost := r.login("zoe"), r.login("acme"), r.Lost()
 	sub := must(kept.SubscribeSync("postern.delegation.v1.acme.>"))
 	check(t, kept.Flush())
-	added := &config.Consumer{Name: "added", Tenant: "globex", Bcrypt: all[0].Bcrypt}
+	added := &config.Consumer{Name: "added", Tenant: "globex", User: config.EveryUser, Bcrypt: all[0].Bcrypt}
 	check(t, r.Admit([]*config.Consumer{all[0], added}))
 	check(t, r.EnsureDurable(t.Context(), events.Delegation, added))
 	nodetest.Eventually(t, "the removed consumer is disconnected", removed.IsClosed)
@@ -293,7 +293,7 @@ func TestNarrowedConsumerIsNotSentWhatItHadLeftUnacknowledged(t *testing.T) {
 	r := embedded(t)
 	want := r.publish(events.Delegation, "issued")["zoe"]
 	check(t, must(must(r.JetStream.Consumer(t.Context(), events.Delegation.Stream, "acme")).Next()).Nak())
-	check(t, r.EnsureDurable(t.Context(), events.Delegation, &config.Consumer{Name: "acme", Tenant: "acme", User: new(zoe)}))
+	check(t, r.EnsureDurable(t.Context(), events.Delegation, &config.Consumer{Name: "acme", Tenant: "acme", User: zoe}))
 	if got := r.resume("acme", events.Delegation, 1); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -10,12 +10,17 @@ import (
 type Consumer struct {
 	// Name is its NATS user, and its durable consumer on each stream.
 	Name string `json:"name"`
-	// User narrows it to one user's events.
-	User *string `json:"user,omitzero"`
+	// User narrows it to one user's events, unless it is EveryUser.
+	User string `json:"user"`
 	// Bcrypt is the hash of its password.
 	Bcrypt string `json:"bcrypt"`
 	Tenant string `json:"-"`
 }
+
+// EveryUser is the User of a consumer whose entry names none. No id can be this, and a blank or null one is refused.
+const EveryUser = "\x00"
+
+func defaultConsumer() Consumer { return Consumer{User: EveryUser} }
 
 // NATSUser is the name under which Postern itself connects to NATS.
 const NATSUser = "postern"
@@ -61,9 +66,8 @@ func (s *Settings) checkConsumers(c *checker) {
 				c.fail(path+".name", "repeats %q; all tenants' consumers share one set of names", consumer.Name)
 			}
 			taken[consumer.Name] = true
-			// A blank user must not widen the consumer to the whole tenant.
-			if consumer.User != nil {
-				c.id(path+".user", consumer.User, 256)
+			if consumer.User != EveryUser {
+				c.id(path+".user", &consumer.User, 256)
 			}
 			if !bcryptHash.MatchString(consumer.Bcrypt) {
 				c.fail(path+".bcrypt", "must be the hash that `postern nats consumer` prints, not the password itself")

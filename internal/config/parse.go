@@ -33,7 +33,7 @@ func Parse(data []byte) (*Settings, error) {
 		return nil, fmt.Errorf("not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	settings := &Settings{Limits: defaultLimits()}
-	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo))
+	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo), withDefaults(defaultConsumer))
 	if err := json.Unmarshal(document, settings, json.RejectUnknownMembers(true), json.WithUnmarshalers(defaults)); err != nil {
 		return nil, explain(err)
 	}

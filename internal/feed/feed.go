@@ -57,6 +57,7 @@ type Hub struct {
 	config Config
 	ping   time.Duration
 	open   metric.Int64UpDownCounter
+	sub    *nats.Subscription
 
 	mu      sync.Mutex
 	users   map[string]*audience // by the start of the user's subjects
@@ -75,9 +76,9 @@ type subscriber struct{ queue chan *Event }
 // New subscribes, for as long as the bus is open.
 func New(env platform.Env, config Config) (*Hub, error) {
 	h := &Hub{env: env, config: config, ping: pingInterval, users: map[string]*audience{}}
-	var noMetric error
+	var noMetric, err error
 	h.open, noMetric = env.Meter.Int64UpDownCounter("postern.feed.open", metric.WithDescription("Open event streams and watches."))
-	_, err := env.Bus.Subscribe(config.Family.Prefix()+">", h.dispatch)
+	h.sub, err = env.Bus.Subscribe(config.Family.Prefix()+">", h.dispatch)
 	return h, errors.Join(noMetric, err)
 }
 

@@ -104,7 +104,7 @@ func TestStreamsAreCappedAndEndAtShutdown(t *testing.T) {
 func TestConfiguredConsumerMissesNothingOverARestart(t *testing.T) {
 	c := nodetest.Config(t, databasetest.SQLite(t), "delegation")
 	hash := Must(bcrypt.GenerateFromPassword([]byte("password"), bcrypt.MinCost))(t)
-	c.Bus.Listen, c.Settings.Tenant("acme").Consumers = "127.0.0.1:0", []*config.Consumer{{Name: "mail", Tenant: "acme", Bcrypt: string(hash)}}
+	c.Bus.Listen, c.Settings.Tenant("acme").Consumers = "127.0.0.1:0", []*config.Consumer{{Name: "mail", Tenant: "acme", User: config.EveryUser, Bcrypt: string(hash)}}
 	r := start(t, c)
 	user{r.Strangers()[1]}.issue("theirs")
 	issued := r.issue("a")
