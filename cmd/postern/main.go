@@ -15,6 +15,7 @@ import (
 type commands struct {
 	Demo   demoCommand   `cmd:"" help:"Try Postern: run the gateway and a Todo application, with no setup."`
 	Serve  serveCommand  `cmd:"" help:"Run the gateway: all four services, or the ones named."`
+	Health healthCommand `cmd:"" help:"Ask the gateway on this machine whether it is ready."`
 	Agent  agentCommand  `cmd:"" help:"Be the agent, from a terminal."`
 	Audit  auditCommand  `cmd:"" help:"Read, export and verify a tenant's audit log."`
 	Keygen keygenCommand `cmd:"" help:"Make a tenant's key, or an admin token."`

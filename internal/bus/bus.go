@@ -2,14 +2,18 @@
 package bus
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/config"
 )
@@ -27,10 +31,16 @@ const (
 type Config struct {
 	// URL is one or more servers, separated by commas. Empty means an embedded server.
 	URL string
+	// Roots vouch for those servers. Nil means the system's.
+	Roots *x509.CertPool
+	// CredsFile, or CertFile with KeyFile, logs in where a password in the URL does not. They are read for each connection.
+	CredsFile, CertFile, KeyFile string
 	// Dir is where the embedded server keeps its streams.
 	Dir string
 	// Listen is a host and port on which the embedded server takes Consumers. Empty means none.
 	Listen string
+	// ListenTLS, unless nil, is required there.
+	ListenTLS *tls.Config
 	// Consumers are the only ones that may connect there.
 	Consumers []*config.Consumer
 }
@@ -41,6 +51,7 @@ type Bus struct {
 	*nats.Conn
 	JetStream jetstream.JetStream
 	embedded  *embedded
+	joined    atomic.Bool
 	lost      atomic.Pointer[chan struct{}]
 }
 
@@ -54,6 +65,7 @@ func Open(c Config, log *slog.Logger) (*Bus, error) {
 	}
 	b := &Bus{}
 	b.lost.Store(new(make(chan struct{})))
+	seldom := rate.Sometimes{Interval: 10 * time.Second}
 	options := []nats.Option{
 		nats.Name("postern"), nats.CustomInboxPrefix(inboxPrefix), nats.NoCallbacksAfterClientClose(),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -63,7 +75,9 @@ func Open(c Config, log *slog.Logger) (*Bus, error) {
 			log.Warn("lost NATS", "error", err)
 			close(*b.lost.Swap(new(make(chan struct{}))))
 		}),
+		nats.ConnectHandler(func(*nats.Conn) { b.joined.Store(true) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { seldom.Do(func() { log.Warn("waiting for NATS", "error", err) }) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reported an error", "error", err) }),
 	}
 	var err error
@@ -72,16 +86,39 @@ func Open(c Config, log *slog.Logger) (*Bus, error) {
 			return nil, fmt.Errorf("start the embedded NATS server: %w", err)
 		}
 		options = append(options, nats.InProcessServer(b.embedded), nats.UserInfo(config.NATSUser, b.embedded.password))
+	} else {
+		options = append(options, c.login()...)
 	}
 	if b.Conn, err = nats.Connect(c.URL, options...); err == nil {
 		b.JetStream, err = jetstream.New(b.Conn)
 	}
 	if err != nil {
 		b.Close()
+		if _, quotesPassword := errors.AsType[*url.Error](err); quotesPassword {
+			err = errors.New("the URL is not valid; it looks like nats://user:password@host:4222, with the password percent-encoded")
+		}
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	return b, nil
 }
+
+func (c Config) login() []nats.Option {
+	// nats.RootCAs would turn TLS on. That is left to a tls:// URL, or to the server.
+	options := []nats.Option{func(o *nats.Options) error {
+		o.TLSConfig = &tls.Config{RootCAs: c.Roots}
+		return nil
+	}}
+	if c.CredsFile != "" {
+		options = append(options, nats.UserCredentials(c.CredsFile))
+	}
+	if c.CertFile != "" {
+		options = append(options, nats.ClientCert(c.CertFile, c.KeyFile))
+	}
+	return options
+}
+
+// Joined reports whether the connection has ever been up.
+func (b *Bus) Joined() bool { return b.joined.Load() || b.IsConnected() }
 
 // Lost returns a channel that closes when the connection next breaks. Subscriptions miss messages from then on.
 func (b *Bus) Lost() <-chan struct{} { return *b.lost.Load() }

@@ -68,6 +68,7 @@ func (e *embedded) options(accounts string) (*server.Options, error) {
 	if options.DontListen {
 		return options, nil
 	}
+	options.TLSConfig = e.config.ListenTLS
 	host, port, _ := net.SplitHostPort(e.config.Listen)
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil {

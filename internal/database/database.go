@@ -12,6 +12,7 @@ package database
 
 import (
 	"context"
+	"crypto/x509"
 	"database/sql"
 	"encoding/json"
 	"regexp"
@@ -31,6 +32,8 @@ var ErrNoRows = sql.ErrNoRows
 type Config struct {
 	URL string
 	Dir string
+	// Roots vouch for PostgreSQL, unless URL has an sslrootcert.
+	Roots *x509.CertPool
 }
 
 // DB is one service's database.
@@ -44,7 +47,7 @@ type DB struct {
 // Open opens the database of the named service. It does not wait for PostgreSQL; Migrate does.
 func Open(ctx context.Context, config Config, service string) (*DB, error) {
 	if config.URL != "" {
-		return openPostgres(config.URL, service)
+		return openPostgres(config, service)
 	}
 	return openSQLite(ctx, config.Dir, service)
 }

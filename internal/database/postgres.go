@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
@@ -18,14 +19,19 @@ const connectionsPerService = 8
 // Schema is the name of a service's PostgreSQL schema.
 func Schema(service string) string { return "postern_" + service }
 
-func openPostgres(address, service string) (*DB, error) {
-	config, err := pgx.ParseConfig(address)
+func openPostgres(c Config, service string) (*DB, error) {
+	config, err := pgx.ParseConfig(c.URL)
 	if err != nil {
 		// The parser's own message may quote the password.
 		return nil, errors.New("the database URL is not valid, or a TLS file that it names cannot be read; it looks like postgres://user:password@host:5432/name")
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = Timeout / 2
+	}
+	for _, server := range append([]*pgconn.FallbackConfig{{TLSConfig: config.TLSConfig}}, config.Fallbacks...) {
+		if server.TLSConfig != nil && server.TLSConfig.RootCAs == nil {
+			server.TLSConfig.RootCAs = c.Roots
+		}
 	}
 	config.RuntimeParams["search_path"] = Schema(service)
 	config.RuntimeParams["application_name"] = "postern-" + service

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"connectrpc.com/connect/v2"
 
@@ -47,16 +48,23 @@ var (
 // Ring knows the admin tokens and, through the live settings, the tenants' keys.
 type Ring struct {
 	settings *config.Live
-	admins   []string
+	admins   atomic.Pointer[[]string]
 }
 
-// NewRing returns a Ring. Several admin tokens allow a rotation without downtime.
-func NewRing(settings *config.Live, adminTokens ...string) *Ring {
+// NewRing returns a Ring with no admin token yet.
+func NewRing(settings *config.Live) *Ring {
 	ring := &Ring{settings: settings}
-	for _, admin := range adminTokens {
-		ring.admins = append(ring.admins, token.Hash(admin))
-	}
+	ring.SetAdmins(nil)
 	return ring
+}
+
+// SetAdmins replaces the admin tokens. Several allow a rotation without downtime.
+func (r *Ring) SetAdmins(tokens []string) {
+	var hashes []string
+	for _, admin := range tokens {
+		hashes = append(hashes, token.Hash(admin))
+	}
+	r.admins.Store(&hashes)
 }
 
 // Caller is the holder of a valid key.
@@ -75,7 +83,7 @@ func (r *Ring) Authenticate(secret string, right Right) (Caller, error) {
 	}
 	// Comparing hashes gives away nothing of a secret through timing.
 	hash := token.Hash(secret)
-	if slices.Contains(r.admins, hash) {
+	if slices.Contains(*r.admins.Load(), hash) {
 		return Caller{Actor: "admin", Roles: AnyRole}, nil
 	}
 	key := r.settings.Load().Key(hash)

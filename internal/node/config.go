@@ -2,6 +2,8 @@ package node
 
 import (
 	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,17 +21,24 @@ import (
 // DefaultGrace is how long shutdown lets running calls finish. It is a little over the default request timeout.
 const DefaultGrace = 25 * time.Second
 
-// minSecret is the least length of the admin token and the service key.
-const minSecret = 16
-
 // Config is everything that a process is told.
 type Config struct {
 	// Services names the services to run. None means all.
 	Services []string
 	// Addr is the host and port to listen on.
 	Addr string
-	// OpsAddr is the host and port for /metrics. Empty means none.
+	// PrivateAddr, if set, serves every route, and leaves Addr only those of pages and agents.
+	PrivateAddr string
+	// OpsAddr is the host and port for /metrics and the probes, never with TLS. Empty means none.
 	OpsAddr string
+	// MaxConnections bounds the connections to Addr, and again those to PrivateAddr. 0 means no bound.
+	MaxConnections uint32
+	// Certificate turns on TLS.
+	Certificate *tls.Certificate
+	// Roots vouch for PostgreSQL, NATS and the delegation service. Nil means the system's.
+	Roots *x509.CertPool
+	// Delay is how long Stop goes on serving while not ready, so that load balancers can turn away first.
+	Delay time.Duration
 	// PublicURL is the address that pages and agents are given. Empty means the listener's.
 	PublicURL string
 	Settings  *config.Settings
@@ -39,7 +48,7 @@ type Config struct {
 	DataDir string
 	// DatabaseURL selects PostgreSQL.
 	DatabaseURL string
-	// Bus needs no Dir and no Consumers.
+	// Bus needs only its addresses and credentials.
 	Bus bus.Config
 	// DelegationURL is where the delegation service runs, if not in this process.
 	DelegationURL string
@@ -69,12 +78,7 @@ func (c Config) check() error {
 			return fmt.Errorf("%q is not a service; choose from %s", name, strings.Join(serviceNames, ", "))
 		}
 	}
-	short := func(secret string) bool { return len(secret) < minSecret }
 	switch {
-	case slices.ContainsFunc(c.AdminTokens, short):
-		return fmt.Errorf("the admin token must have at least %d characters; make one with `postern keygen --admin`", minSecret)
-	case slices.ContainsFunc(c.ServiceKeys, short):
-		return fmt.Errorf("the service key must have at least %d characters; make one with `postern keygen --admin`", minSecret)
 	case c.runs("surface") && !c.runs("delegation") && c.DelegationURL == "":
 		return errors.New("the surface service needs the delegation service: run it too, or set POSTERN_DELEGATION_URL")
 	case c.DelegationURL != "" && len(c.ServiceKeys) == 0:

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
 	"time"
 
@@ -19,43 +17,31 @@ var (
 	errUnavailable = fault.Code{Name: "UNAVAILABLE", HTTP: 503, RPC: connect.CodeUnavailable}
 )
 
-// lastWords is how long, after the grace time, the calls that were cut short get to say so.
-const lastWords = 2 * time.Second
-
-func (n *Node) newServer() *http.Server {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetUnencryptedHTTP2(true) // for gRPC
-	return &http.Server{
-		Handler: http.HandlerFunc(n.serve), Protocols: protocols,
-		ReadHeaderTimeout: httpio.SlowPeer, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		ErrorLog: slog.NewLogLogger(n.config.Log.Handler(), slog.LevelWarn),
-	}
-}
-
-func (n *Node) stopServing(grace context.Context) {
-	if n.server.Shutdown(grace) == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(grace), lastWords)
-	defer cancel()
-	if n.server.Shutdown(ctx) != nil {
-		_ = n.server.Close()
-	}
-}
-
-func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
+func (n *Node) serve(d *door, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if n.answerCORS(w, r) {
+	excess := r.Context().Value(excessKey{}) != nil
+	// A client that is told to leave cannot send its next call on a connection that is about to be closed.
+	if excess || n.leaving.Load() {
+		w.Header().Set("Connection", "close")
+	}
+	if n.answerProbe(w, r) || n.answerCORS(w, r) {
 		return
 	}
-	handler := n.handler.Load()
-	if handler == nil {
-		httpio.WriteError(w, errUnavailable.New("The gateway is starting. Try again in a moment."))
-		return
+	switch handler := d.handler.Load(); {
+	case excess:
+		refuse(w, "The gateway has as many connections as it takes. Nothing was done. Try again in a moment.")
+	case handler == nil:
+		refuse(w, "The gateway is starting. Nothing was done. Try again in a moment.")
+	default:
+		(*handler).ServeHTTP(w, telemetry.Continue(r))
 	}
-	(*handler).ServeHTTP(w, telemetry.Continue(r))
+}
+
+func refuse(w http.ResponseWriter, why string) {
+	refusal := errUnavailable.New("%s", why)
+	refusal.RetryAfter = time.Second
+	httpio.WriteError(w, refusal)
 }
 
 // answerCORS lets the tenants' origins read our answers. It reports whether the request was a preflight.
@@ -79,19 +65,27 @@ func (n *Node) answerCORS(w http.ResponseWriter, r *http.Request) bool {
 	return r.Method == http.MethodOptions
 }
 
-func (n *Node) mount() http.Handler {
+func (n *Node) mount() {
 	n.Routes.Handle(platform.Public, "GET /health", func(w http.ResponseWriter, _ *http.Request) {
 		httpio.WriteJSON(w, http.StatusOK, map[string]any{
 			"ok": true, "service": "postern", "version": n.config.Version, "now": time.Now().UTC().Format("2006-01-02T15:04:05.000Z"),
 		})
 	})
+	for _, d := range n.doors {
+		d.handler.Store(new(n.router(d.publicOnly)))
+	}
+}
+
+func (n *Node) router(publicOnly bool) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		httpio.WriteError(w, errNotFound.New("There is no such route. Check the path and the method."))
 	})
 	for _, route := range n.Routes.HTTP {
-		mux.Handle(route.Pattern, n.telemetry.Route(route.Pattern, route.Handler))
+		if route.Audience == platform.Public || !publicOnly {
+			mux.Handle(route.Pattern, n.telemetry.Route(route.Pattern, route.Handler))
+		}
 	}
-	n.mountRPC(mux)
+	n.mountRPC(mux, publicOnly)
 	return mux
 }

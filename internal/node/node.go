@@ -4,15 +4,14 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/tls"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"connectrpc.com/connect/v2"
 	"github.com/gofrs/flock"
@@ -34,6 +33,8 @@ import (
 type Node struct {
 	// URL is the listener's own address.
 	URL string
+	// PrivateURL is the address that serves every route: URL, unless there is a private listener.
+	PrivateURL string
 	// OpsURL is the address of the listener for /metrics, if there is one.
 	OpsURL string
 	// Bus is the connection that the services share.
@@ -43,13 +44,17 @@ type Node struct {
 
 	config   Config
 	settings config.Live
-	server   *http.Server
-	handler  atomic.Pointer[http.Handler] // nil until start-up is complete
+	doors    []*door
 	envs     []platform.Env
 	drainers []platform.Drainer
 	draining chan struct{}
 	undo     []func() // run backwards by Stop
 	stop     sync.Once
+
+	started, leaving atomic.Bool
+	keys             *keys.Ring
+	serviceKeys      atomic.Pointer[serviceKeys]
+	certificate      atomic.Pointer[tls.Certificate]
 
 	telemetry          *telemetry.Telemetry
 	clientInterceptors []connect.ClientInterceptor
@@ -62,6 +67,11 @@ func Start(ctx context.Context, c Config) (*Node, error) {
 	}
 	n := &Node{config: c, draining: make(chan struct{})}
 	n.settings.Store(c.Settings)
+	n.keys = keys.NewRing(&n.settings)
+	n.SetCertificate(c.Certificate)
+	if err := cmp.Or(n.SetAdminTokens(c.AdminTokens), n.SetServiceKeys(c.ServiceKeys)); err != nil {
+		return nil, err
+	}
 	if err := n.start(ctx); err != nil {
 		n.Stop()
 		return nil, err
@@ -79,17 +89,18 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if err := n.listenOps(ctx); err != nil {
 		return err
 	}
-	if err := n.listen(ctx); err != nil {
+	if err := n.openDoors(ctx); err != nil {
 		return err
 	}
 	n.config.Bus.Dir, n.config.Bus.Consumers = n.config.DataDir, n.config.Settings.Consumers()
+	n.config.Bus.Roots, n.config.Bus.ListenTLS = n.config.Roots, n.serverTLS()
 	if n.Bus, err = bus.Open(n.config.Bus, n.config.Log); err != nil {
 		return err
 	}
 	n.undo = append(n.undo, n.Bus.Close)
 	shared := platform.Env{
 		Replica: token.ID("rep"), Version: n.config.Version, Bus: n.Bus, Settings: &n.settings,
-		Keys: keys.NewRing(&n.settings, n.config.AdminTokens...), Draining: n.draining,
+		Keys: n.keys, Draining: n.draining,
 	}
 	for _, name := range serviceNames {
 		if n.config.runs(name) {
@@ -98,8 +109,8 @@ func (n *Node) start(ctx context.Context) (err error) {
 			}
 		}
 	}
-	handler := n.mount()
-	n.handler.Store(&handler)
+	n.mount()
+	n.started.Store(true)
 	return nil
 }
 
@@ -107,7 +118,7 @@ func (n *Node) startService(ctx context.Context, env platform.Env, name string) 
 	env.Service, env.Log = name, n.config.Log.With("service", name)
 	env.Tracer = cmp.Or[trace.TracerProvider](n.telemetry.Traces, tracenoop.NewTracerProvider()).Tracer("postern/" + name)
 	env.Meter = cmp.Or[metric.MeterProvider](n.telemetry.Metrics, metricnoop.NewMeterProvider()).Meter("postern/" + name)
-	if env.DB, err = database.Open(ctx, database.Config{URL: n.config.DatabaseURL, Dir: n.config.DataDir}, name); err != nil {
+	if env.DB, err = database.Open(ctx, database.Config{URL: n.config.DatabaseURL, Dir: n.config.DataDir, Roots: n.config.Roots}, name); err != nil {
 		return err
 	}
 	n.undo = append(n.undo, func() {
@@ -152,39 +163,28 @@ func (n *Node) lockDataDir() error {
 	return nil
 }
 
-func (n *Node) listen(ctx context.Context) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", n.config.Addr)
+func (n *Node) openDoors(ctx context.Context) error {
+	public, err := n.listen(ctx, n.config.Addr, n.config.PrivateAddr != "")
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --host and --port", err)
 	}
-	host, _, _ := net.SplitHostPort(n.config.Addr)
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
+	if n.URL, n.PrivateURL = public.url, public.url; n.config.PrivateAddr == "" {
+		return nil
 	}
-	n.URL = "http://" + net.JoinHostPort(host, port)
-	n.server = n.newServer()
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := n.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			n.config.Log.Error("the listener failed", "error", err)
-		}
-	})
-	n.undo = append(n.undo, serving.Wait)
+	private, err := n.listen(ctx, n.config.PrivateAddr, false)
+	if err != nil {
+		return fmt.Errorf("%w; --private-addr takes a free host and port, such as 127.0.0.1:5220", err)
+	}
+	n.PrivateURL = private.url
 	return nil
 }
 
-// Reload replaces the tenants and limits. Running calls and open sockets stay.
-func (n *Node) Reload(settings *config.Settings) {
-	n.settings.Store(settings)
-	if err := n.Bus.Admit(settings.Consumers()); err != nil {
-		n.config.Log.Error("the embedded NATS server keeps its former consumers; restart to apply the new ones", "error", err)
-	}
-}
-
-// Stop takes no more work, lets running calls finish within the grace time, and releases everything.
+// Stop turns unready, takes no more work after the delay, lets running calls finish within the grace time, and releases everything.
 func (n *Node) Stop() {
 	n.stop.Do(func() {
+		if n.leaving.Store(true); n.started.Load() {
+			time.Sleep(n.config.Delay)
+		}
 		close(n.draining)
 		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(n.config.Grace, DefaultGrace))
 		defer cancel()
@@ -192,8 +192,8 @@ func (n *Node) Stop() {
 		for _, service := range n.drainers {
 			draining.Go(func() { service.Drain(ctx) })
 		}
-		if n.server != nil {
-			n.stopServing(ctx)
+		for _, d := range n.doors {
+			draining.Go(func() { d.close(ctx) })
 		}
 		draining.Wait()
 		for _, undo := range slices.Backward(n.undo) {

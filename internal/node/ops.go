@@ -2,11 +2,9 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/httpio"
@@ -43,7 +41,7 @@ func (n *Node) startTelemetry(ctx context.Context) (err error) {
 	return err
 }
 
-// listenOps serves /metrics, which takes no key, on a port of its own.
+// listenOps serves /metrics and the probes, which take no key, on a port of its own.
 func (n *Node) listenOps(ctx context.Context) error {
 	if n.config.OpsAddr == "" {
 		return nil
@@ -55,13 +53,11 @@ func (n *Node) listenOps(ctx context.Context) error {
 	n.OpsURL = "http://" + listener.Addr().String()
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", n.telemetry.Scrape)
+	for _, probe := range []string{"GET /livez", "GET /readyz"} {
+		mux.HandleFunc(probe, func(w http.ResponseWriter, r *http.Request) { n.answerProbe(w, r) })
+	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: httpio.SlowPeer, WriteTimeout: httpio.SlowPeer, IdleTimeout: 2 * time.Minute}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			n.config.Log.Error("the metrics listener failed", "error", err)
-		}
-	})
-	n.undo = append(n.undo, serving.Wait, func() { _ = server.Close() })
+	n.accept(server.Serve, listener)
+	n.undo = append(n.undo, func() { _ = server.Close() })
 	return nil
 }

@@ -1,10 +1,11 @@
 package node
 
 import (
-	"context"
+	"crypto/tls"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
@@ -38,9 +39,13 @@ type mounter func(pattern string, handler http.Handler)
 
 func (m mounter) Handle(pattern string, handler http.Handler) { m(pattern, handler) }
 
-func (n *Node) mountRPC(mux *http.ServeMux) {
+func (n *Node) mountRPC(mux *http.ServeMux, publicOnly bool) {
+	listed := []platform.Audience{platform.Public, platform.Keyed}
+	if publicOnly {
+		listed = listed[:1]
+	}
 	var names []string
-	for _, audience := range []platform.Audience{platform.Public, platform.Keyed} {
+	for _, audience := range listed {
 		for spec := range n.Routes.RPC[audience].Specs() {
 			names = append(names, strings.Split(spec.Procedure, "/")[1])
 		}
@@ -48,13 +53,18 @@ func (n *Node) mountRPC(mux *http.ServeMux) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	mux.Handle(grpchealth.NewHandler(health{n, names}))
-	grpcreflect.Register(n.Routes.RPC[platform.Public], grpcreflect.WithNamer(grpcreflect.NamerFunc(func() []string { return names })))
+	reflection := connect.NewServer()
+	grpcreflect.Register(reflection, grpcreflect.WithNamer(grpcreflect.NamerFunc(func() []string { return names })))
 
 	options := []connecthttp.Option{
 		connecthttp.WithReadMaxBytes(maxRPCBytes), connecthttp.WithCompressMinBytes(16 << 10),
 		connecthttp.WithCodecs(connectproto.NewBinaryCodec(), wire.NewCodec()),
 	}
+	connecthttp.Mount(mux, reflection, options...)
 	connecthttp.Mount(mux, n.Routes.RPC[platform.Public], options...)
+	if publicOnly {
+		return
+	}
 	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
 		mux.Handle(pattern, httpio.Streaming(handler))
 	}), n.Routes.RPC[platform.Keyed], options...)
@@ -64,12 +74,8 @@ func (n *Node) mountRPC(mux *http.ServeMux) {
 }
 
 func (n *Node) requireServiceKey(next http.Handler) http.Handler {
-	var hashes []string
-	for _, key := range n.config.ServiceKeys {
-		hashes = append(hashes, token.Hash(key))
-	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !slices.Contains(hashes, token.Hash(r.Header.Get(serviceKeyHeader))) {
+		if !slices.Contains(n.serviceKeys.Load().hashes, token.Hash(r.Header.Get(serviceKeyHeader))) {
 			_ = connecthttp.NewErrorWriter().Write(w, r, connect.NewError(connect.CodeUnauthenticated, "This RPC is for Postern's own services, and needs the service key."))
 			return
 		}
@@ -82,52 +88,19 @@ func (n *Node) delegationClient() *connect.Client {
 	if n.config.DelegationURL == "" {
 		return connect.NewClient(connectinprocess.New(n.Routes.RPC[platform.Internal]), n.clientInterceptors...)
 	}
-	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: httpio.SlowPeer}
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: httpio.SlowPeer, TLSClientConfig: &tls.Config{RootCAs: n.config.Roots}}
 	n.undo = append(n.undo, transport.CloseIdleConnections)
-	client := serviceClient{&http.Client{Transport: transport}, n.config.ServiceKeys[0]}
+	client := serviceClient{&http.Client{Transport: transport}, &n.serviceKeys}
 	return connect.NewClient(connecthttp.NewTransport(client, strings.TrimSuffix(n.config.DelegationURL, "/")), n.clientInterceptors...)
 }
 
 type serviceClient struct {
 	client *http.Client
-	key    string
+	keys   *atomic.Pointer[serviceKeys]
 }
 
 func (c serviceClient) Do(r *http.Request) (*http.Response, error) {
-	r.Header.Set(serviceKeyHeader, c.key)
+	r.Header.Set(serviceKeyHeader, c.keys.Load().sent)
 	telemetry.Forward(r)
 	return c.client.Do(r)
-}
-
-// health answers gRPC health checks, for the whole process or for one of its Connect services.
-type health struct {
-	node     *Node
-	services []string
-}
-
-func (h health) Check(ctx context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	if request.Service != "" && !slices.Contains(h.services, request.Service) {
-		// A checker with no services words the protocol's "not found".
-		return grpchealth.NewStaticChecker().Check(ctx, request)
-	}
-	status := grpchealth.StatusServing
-	if h.node.ready(ctx) != nil {
-		status = grpchealth.StatusNotServing
-	}
-	return &grpchealth.CheckResponse{Status: status}, nil
-}
-
-// ready returns why the node should get no new work, or nil.
-func (n *Node) ready(ctx context.Context) error {
-	select {
-	case <-n.draining:
-		return errUnavailable.New("The gateway is shutting down.")
-	default:
-	}
-	for _, env := range n.envs {
-		if env.DB.Ping(ctx) != nil {
-			return errUnavailable.New("The %s service cannot reach its database.", env.Service)
-		}
-	}
-	return nil
 }

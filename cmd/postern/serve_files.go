@@ -1,0 +1,155 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/filewatch"
+	"github.com/postern/postern/internal/node"
+)
+
+// serveFiles are the settings that come, or can come, from files.
+type serveFiles struct {
+	Config          string `env:"POSTERN_CONFIG,SURFACE_CONFIG" placeholder:"FILE" help:"The tenants and limits, in JSON or YAML. Reloaded on change."`
+	AdminToken      string `env:"POSTERN_ADMIN_TOKEN,SURFACE_ADMIN_TOKEN" placeholder:"TOKEN" help:"Opens every tenant. Make one with 'postern keygen --admin'."`
+	AdminTokenFile  string `env:"POSTERN_ADMIN_TOKEN_FILE" placeholder:"FILE" help:"Admin tokens, one a line. Reloaded on change."`
+	ServiceKey      string `env:"POSTERN_SERVICE_KEY" placeholder:"KEY" help:"The secret with which services call each other."`
+	ServiceKeyFile  string `env:"POSTERN_SERVICE_KEY_FILE" placeholder:"FILE" help:"Service keys, one a line, of which the first is sent. Reloaded on change."`
+	DatabaseURL     string `env:"POSTERN_DATABASE_URL" placeholder:"URL" help:"Use this PostgreSQL database instead of SQLite."`
+	DatabaseURLFile string `env:"POSTERN_DATABASE_URL_FILE" name:"database-url-file" placeholder:"FILE" help:"A file with that URL."`
+	NatsURL         string `env:"POSTERN_NATS_URL" placeholder:"URL" help:"Use these NATS servers instead of the embedded one."`
+	NatsURLFile     string `env:"POSTERN_NATS_URL_FILE" name:"nats-url-file" placeholder:"FILE" help:"A file with those URLs."`
+	NatsCredsFile   string `env:"POSTERN_NATS_CREDS_FILE" placeholder:"FILE" help:"Log in to NATS with this .creds file."`
+	NatsCertFile    string `env:"POSTERN_NATS_CERT_FILE" and:"nats" placeholder:"FILE" help:"Show NATS this client certificate, in PEM."`
+	NatsKeyFile     string `env:"POSTERN_NATS_KEY_FILE" and:"nats" placeholder:"FILE" help:"Its private key."`
+	TLSCertFile     string `env:"POSTERN_TLS_CERT_FILE" and:"tls" placeholder:"FILE" help:"Serve TLS with this certificate chain, in PEM. Reloaded on change."`
+	TLSKeyFile      string `env:"POSTERN_TLS_KEY_FILE" and:"tls" placeholder:"FILE" help:"Its private key."`
+	CAFile          string `env:"POSTERN_CA_FILE" placeholder:"FILE" help:"Trust only these authorities, in PEM, for PostgreSQL, NATS and the delegation service."`
+}
+
+func (f *serveFiles) read(into *node.Config) (err error) {
+	if into.AdminTokens, err = f.adminTokens(); err != nil {
+		return err
+	}
+	if len(into.AdminTokens) == 0 {
+		return errors.New("no admin token is set. Make one, keep it safe, and start again:\n\n" +
+			"  export POSTERN_ADMIN_TOKEN=$(postern keygen --admin)\n\nTo try Postern with no setup, run `postern demo`")
+	}
+	if f.Config == "" {
+		return errors.New("no configuration file is set. Name one with --config or POSTERN_CONFIG. The smallest is:\n\n" +
+			"  tenants:\n    - id: my-app\n      origins: [https://app.example.com]")
+	}
+	var faults [6]error
+	var database, servers []string
+	into.Settings, faults[0] = config.Load(f.Config)
+	into.ServiceKeys, faults[1] = f.serviceKeys()
+	into.Certificate, faults[2] = f.certificate()
+	into.Roots, faults[3] = f.roots()
+	database, faults[4] = secret("POSTERN_DATABASE_URL", f.DatabaseURL, f.DatabaseURLFile)
+	servers, faults[5] = secret("POSTERN_NATS_URL", f.NatsURL, f.NatsURLFile)
+	if len(database) > 1 {
+		faults[4] = errors.New("POSTERN_DATABASE_URL takes one URL, not several lines; list several hosts inside it, with commas")
+	}
+	into.DatabaseURL, into.Bus.URL = strings.Join(database, ""), strings.Join(servers, ",")
+	into.Bus.CredsFile, into.Bus.CertFile, into.Bus.KeyFile = f.NatsCredsFile, f.NatsCertFile, f.NatsKeyFile
+	return errors.Join(faults[:]...)
+}
+
+// reloads are applied to *running, which is set by the time of the first.
+func (f *serveFiles) reloads(running **node.Node) []filewatch.Set {
+	return []filewatch.Set{
+		{Name: "tenants", Paths: []string{f.Config}, Apply: func() error {
+			settings, err := config.Load(f.Config)
+			if err == nil {
+				(*running).Reload(settings)
+			}
+			return err
+		}},
+		{Name: "admin tokens", Paths: []string{f.AdminTokenFile}, Apply: func() error {
+			tokens, err := f.adminTokens()
+			if err != nil {
+				return err
+			}
+			return (*running).SetAdminTokens(tokens)
+		}},
+		{Name: "service keys", Paths: []string{f.ServiceKeyFile}, Apply: func() error {
+			keys, err := f.serviceKeys()
+			if err != nil {
+				return err
+			}
+			return (*running).SetServiceKeys(keys)
+		}},
+		{Name: "certificate", Paths: []string{f.TLSCertFile, f.TLSKeyFile}, Apply: func() error {
+			certificate, err := f.certificate()
+			if err == nil {
+				(*running).SetCertificate(certificate)
+			}
+			return err
+		}},
+	}
+}
+
+func (f *serveFiles) adminTokens() ([]string, error) {
+	return secret("POSTERN_ADMIN_TOKEN", f.AdminToken, f.AdminTokenFile)
+}
+
+func (f *serveFiles) serviceKeys() ([]string, error) {
+	return secret("POSTERN_SERVICE_KEY", f.ServiceKey, f.ServiceKeyFile)
+}
+
+// secret returns the lines of a setting or of its file, without blank ones and a file's # comments.
+func secret(variable, value, path string) ([]string, error) {
+	if path != "" {
+		if value != "" {
+			return nil, fmt.Errorf("both %s and %[1]s_FILE are set; keep one", variable)
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s_FILE: %w", variable, err)
+		}
+		if value = strings.TrimPrefix(string(content), "\ufeff"); strings.ContainsRune(value, 0) {
+			return nil, fmt.Errorf("%s_FILE: %s is not plain text; save it as UTF-8", variable, path)
+		}
+	}
+	var lines []string
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); line != "" && (path == "" || line[0] != '#') {
+			lines = append(lines, line)
+		}
+	}
+	if path != "" && len(lines) == 0 {
+		return nil, fmt.Errorf("%s_FILE: %s is empty", variable, path)
+	}
+	return lines, nil
+}
+
+func (f *serveFiles) certificate() (*tls.Certificate, error) {
+	if f.TLSCertFile == "" && f.TLSKeyFile == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(f.TLSCertFile, f.TLSKeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("POSTERN_TLS_CERT_FILE and POSTERN_TLS_KEY_FILE: %w", err)
+	}
+	return &certificate, nil
+}
+
+func (f *serveFiles) roots() (*x509.CertPool, error) {
+	if f.CAFile == "" {
+		return nil, nil
+	}
+	content, err := os.ReadFile(f.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("POSTERN_CA_FILE: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(content) {
+		return nil, fmt.Errorf("POSTERN_CA_FILE: %s holds no certificate in PEM", f.CAFile)
+	}
+	return roots, nil
+}

@@ -1,0 +1,67 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// So many connections past the limit are kept, for so long, to be told why they are refused. Any more are just closed.
+const (
+	maxExcess  = 256
+	excessLife = 2 * time.Second
+)
+
+// cappedListener counts connections until they close, and so also the sockets that left their HTTP server.
+type cappedListener struct {
+	*net.TCPListener
+	limit        int64 // 0 means none
+	open, excess atomic.Int64
+}
+
+func (l *cappedListener) Accept() (net.Conn, error) {
+	for {
+		accepted, err := l.AcceptTCP()
+		if err != nil {
+			return nil, err
+		}
+		conn := &countedConn{TCPConn: accepted, count: &l.open}
+		if conn.excess = l.limit > 0 && l.open.Load() >= l.limit; conn.excess {
+			if l.excess.Load() >= maxExcess {
+				_ = accepted.Close()
+				continue
+			}
+			conn.count = &l.excess
+			time.AfterFunc(excessLife, func() { _ = conn.Close() })
+		}
+		conn.count.Add(1)
+		return conn, nil
+	}
+}
+
+type countedConn struct {
+	*net.TCPConn
+	count  *atomic.Int64
+	closed sync.Once
+	excess bool
+}
+
+func (c *countedConn) Close() error {
+	c.closed.Do(func() { c.count.Add(-1) })
+	return c.TCPConn.Close()
+}
+
+type excessKey struct{}
+
+func markExcess(ctx context.Context, conn net.Conn) context.Context {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if counted, ok := conn.(*countedConn); ok && counted.excess {
+		return context.WithValue(ctx, excessKey{}, true)
+	}
+	return ctx
+}

@@ -1,0 +1,71 @@
+package node
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"connectrpc.com/grpchealth"
+
+	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/httpio"
+)
+
+// probeTimeout lets a probe hear that the database is stalled before it gives up itself.
+const probeTimeout = 2 * time.Second
+
+// answerProbe reports whether the request was for /livez or /readyz.
+func (n *Node) answerProbe(w http.ResponseWriter, r *http.Request) bool {
+	switch r.URL.Path {
+	case "/livez": // no restart mends a database, so this asks nothing of one
+	case "/readyz":
+		if why := n.unready(r.Context()); why != nil {
+			httpio.WriteError(w, why)
+			return true
+		}
+	default:
+		return false
+	}
+	httpio.WriteJSON(w, http.StatusOK, map[string]bool{"ok": true})
+	return true
+}
+
+// unready returns why the node should get no new work, or nil.
+func (n *Node) unready(ctx context.Context) *fault.Error {
+	switch {
+	case n.leaving.Load():
+		return errUnavailable.New("The gateway is shutting down.")
+	case !n.started.Load():
+		return errUnavailable.New("The gateway is starting. If that lasts, its log says what it waits for.")
+	case !n.Bus.Joined():
+		// A wrong address or password must halt a rollout. A later outage must not take revocation away too.
+		return errUnavailable.New("The gateway has not reached NATS yet.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	for _, env := range n.envs {
+		if env.DB.Ping(ctx) != nil {
+			return errUnavailable.New("The %s service cannot reach its database.", env.Service)
+		}
+	}
+	return nil
+}
+
+// health answers gRPC health checks, for the whole process or for one of its Connect services.
+type health struct {
+	node     *Node
+	services []string
+}
+
+func (h health) Check(ctx context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
+	if request.Service != "" && !slices.Contains(h.services, request.Service) {
+		// A checker with no services words the protocol's "not found".
+		return grpchealth.NewStaticChecker().Check(ctx, request)
+	}
+	status := grpchealth.StatusServing
+	if h.node.unready(ctx) != nil {
+		status = grpchealth.StatusNotServing
+	}
+	return &grpchealth.CheckResponse{Status: status}, nil
+}

@@ -1,0 +1,58 @@
+package node
+
+import (
+	"crypto/tls"
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/token"
+)
+
+// minSecret is the least length of the admin token and the service key.
+const minSecret = 16
+
+// Reload replaces the tenants and limits. Running calls and open sockets stay.
+func (n *Node) Reload(settings *config.Settings) {
+	n.settings.Store(settings)
+	if err := n.Bus.Admit(settings.Consumers()); err != nil {
+		n.config.Log.Error("the embedded NATS server keeps its former consumers; restart to apply the new ones", "error", err)
+	}
+}
+
+// SetAdminTokens makes these the only admin tokens.
+func (n *Node) SetAdminTokens(tokens []string) error {
+	if err := checkSecrets("admin token", tokens); err != nil {
+		return err
+	}
+	n.keys.SetAdmins(tokens)
+	return nil
+}
+
+type serviceKeys struct {
+	sent   string
+	hashes []string
+}
+
+// SetServiceKeys makes these the only keys that open the internal RPCs. The first is also sent.
+func (n *Node) SetServiceKeys(keys []string) error {
+	if err := checkSecrets("service key", keys); err != nil {
+		return err
+	}
+	set := &serviceKeys{}
+	for _, key := range slices.Backward(keys) {
+		set.sent, set.hashes = key, append(set.hashes, token.Hash(key))
+	}
+	n.serviceKeys.Store(set)
+	return nil
+}
+
+// SetCertificate replaces the listeners' certificate for new connections.
+func (n *Node) SetCertificate(certificate *tls.Certificate) { n.certificate.Store(certificate) }
+
+func checkSecrets(what string, secrets []string) error {
+	if slices.ContainsFunc(secrets, func(secret string) bool { return len(secret) < minSecret }) {
+		return fmt.Errorf("the %s must have at least %d characters; make one with `postern keygen --admin`", what, minSecret)
+	}
+	return nil
+}
