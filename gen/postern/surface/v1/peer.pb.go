@@ -147,7 +147,9 @@ type PeerCall struct {
 	CallId    string                 `protobuf:"bytes,2,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	Envelope  []byte                 `protobuf:"bytes,3,opt,name=envelope,proto3" json:"envelope,omitempty"`
 	// The call has waited since its session was checked.
-	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	// The gateway makes this describe for its own ends, and the agent does not see it.
+	Aside         bool `protobuf:"varint,15,opt,name=aside,proto3" json:"aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +208,13 @@ func (x *PeerCall) GetEnvelope() []byte {
 func (x *PeerCall) GetStale() bool {
 	if x != nil {
 		return x.Stale
+	}
+	return false
+}
+
+func (x *PeerCall) GetAside() bool {
+	if x != nil {
+		return x.Aside
 	}
 	return false
 }
@@ -409,12 +418,13 @@ const file_postern_surface_v1_peer_proto_rawDesc = "" +
 	"\x04call\x18\x03 \x01(\v2\x1c.postern.surface.v1.PeerCallH\x00R\x04call\x128\n" +
 	"\x06status\x18\x04 \x01(\v2\x1e.postern.surface.v1.PeerStatusH\x00R\x06status\x12\x16\n" +
 	"\x05nudge\x18\x05 \x01(\tH\x00R\x05nudgeB\x06\n" +
-	"\x04kind\"\x95\x01\n" +
+	"\x04kind\"\xab\x01\n" +
 	"\bPeerCall\x12>\n" +
 	"\tauthority\x18\x01 \x01(\v2 .postern.delegation.v1.AuthorityR\tauthority\x12\x17\n" +
 	"\acall_id\x18\x02 \x01(\tR\x06callId\x12\x1a\n" +
 	"\benvelope\x18\x03 \x01(\fR\benvelope\x12\x14\n" +
-	"\x05stale\x18\x04 \x01(\bR\x05stale\"^\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\x12\x14\n" +
+	"\x05aside\x18\x0f \x01(\bR\x05aside\"^\n" +
 	"\n" +
 	"PeerStatus\x12\x1d\n" +
 	"\n" +

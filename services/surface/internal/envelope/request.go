@@ -37,6 +37,8 @@ type Request struct {
 	Capability string
 	Record     string
 	Input      wire.Raw
+	// Aside marks a describe that the gateway makes for its own ends. It does not count as the agent having seen the page.
+	Aside bool
 	// Malformed is reported before the session is looked at, and Invalid after the rate limit.
 	Malformed, Invalid *fault.Error
 }

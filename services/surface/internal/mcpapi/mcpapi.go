@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/keys"
+	"github.com/postern/postern/internal/mcptools"
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/surface/internal/boundary"
@@ -27,7 +28,7 @@ import (
 
 const maxBody = 1 << 20
 
-// API serves /mcp.
+// API serves /mcp and /mcp/tools.
 type API struct {
 	env      platform.Env
 	boundary *boundary.Boundary
@@ -42,30 +43,44 @@ type callerKey struct{}
 // New returns the binding for a gateway whose own origin is given.
 func New(env platform.Env, b *boundary.Boundary, origin string) *API {
 	a := &API{env: env, boundary: b, origin: origin}
-	server := mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: env.Version}, &mcp.ServerOptions{
-		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
-		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-	})
-	for _, tool := range tools() {
-		server.AddTool(tool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			answer := a.call(ctx, ctx.Value(callerKey{}).(boundary.Caller), tool.Name, wire.Raw(r.Params.Arguments))
-			return &mcp.CallToolResult{
-				Content: []mcp.Content{&mcp.TextContent{Text: answer.content()}}, StructuredContent: json.RawMessage(answer.data), IsError: answer.isError,
-			}, nil
-		})
+	fixed, perCapability := a.newServer(), a.newServer()
+	perCapability.AddReceivingMiddleware(a.withCapabilities)
+	server := func(r *http.Request) *mcp.Server {
+		if r.URL.Path == toolsPath {
+			return perCapability
+		}
+		return fixed
 	}
 	handler := func(asJSON bool) http.Handler {
 		// The SDK's guard against DNS rebinding refuses any proxy on loopback. The token and the Origin check stand in for it.
-		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		return mcp.NewStreamableHTTPHandler(server,
 			&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: asJSON, DisableLocalhostProtection: true})
 	}
 	a.asJSON, a.asEvents = handler(true), handler(false)
 	return a
 }
 
-// Mount adds the route.
-func (a *API) Mount(routes *platform.Routes) { routes.Handle(platform.Public, "/mcp", a.serve) }
+func (a *API) newServer() *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: a.env.Version}, &mcp.ServerOptions{
+		Instructions: mcptools.Instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+	})
+	for _, tool := range mcptools.Fixed() {
+		server.AddTool(tool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return a.call(ctx, callerOf(ctx), tool.Name, wire.Raw(r.Params.Arguments)).forSDK(), nil
+		})
+	}
+	return server
+}
+
+func callerOf(ctx context.Context) boundary.Caller { return ctx.Value(callerKey{}).(boundary.Caller) }
+
+// Mount adds the routes.
+func (a *API) Mount(routes *platform.Routes) {
+	routes.Handle(platform.Public, "/mcp", a.serve)
+	routes.Handle(platform.Public, toolsPath, a.serve)
+}
 
 func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 	secret := httpio.Bearer(r.Header.Get("Authorization"))
@@ -77,7 +92,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 	caller := a.boundary.Identify(r.Context(), secret)
 	call := readCall(body)
 	if caller.Refusal != nil {
-		if call.tool == describeTool || call.tool == invokeTool {
+		if call.tool == describeTool || call.tool == invokeTool || r.URL.Path == toolsPath && isCapabilityTool(call.tool) {
 			a.call(r.Context(), caller, call.tool, call.arguments) // only to have the refusal audited
 		}
 		if refusal = caller.Refusal; refusal.Code.HTTP == http.StatusUnauthorized {

@@ -129,6 +129,7 @@ func (p *Page) dismiss(why string, at int64) {
 
 // setAgent needs p.mu.
 func (p *Page) setAgent(agent authority.Session) {
+	p.list.seen = 0
 	p.hub.mu.Lock()
 	defer p.hub.mu.Unlock()
 	if p.hub.byAgent[p.agent.ID] == p {

@@ -77,6 +77,7 @@ func (p *Page) answer(c *call, frame wire.Object) bool {
 	case p.open[c.ID] != c:
 		return false
 	case valid:
+		p.list.answered(c, answer)
 		p.end(c, answer, approvalID(frame))
 	default:
 		p.lose(c, code.InvalidPageResponse.Name)

@@ -67,6 +67,7 @@ type Page struct {
 	mu       sync.Mutex
 
 	agent    authority.Session // the one that the page was told of, with the scope that it was told
+	list     listMemory
 	checked  time.Time
 	recheck  *time.Timer
 	open     map[string]*call // sent and not ended, by the gateway's id

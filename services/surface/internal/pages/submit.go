@@ -168,6 +168,7 @@ func (p *Page) send(ctx context.Context, c *call) *envelope.View {
 		}
 		p.open[c.ID], c.sentAt, c.view.Sent = c, time.Now(), c.intent != nil
 		c.setDeadline(c.sentAt.Add(timeout))
+		p.list.sending(c)
 	}
 	p.mu.Unlock()
 	if !gone && !full {

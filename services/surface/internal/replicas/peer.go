@@ -129,8 +129,10 @@ func (r *Router) answer(message *nats.Msg) {
 	var view envelope.View
 	switch kind := request.GetKind().(type) {
 	case *surfacev1.PeerRequest_Call:
+		request := envelope.Parse(kind.Call.GetEnvelope())
+		request.Aside = kind.Call.GetAside()
 		view = r.hub.Submit(ctx, pages.Call{
-			ID: kind.Call.GetCallId(), Session: authority.FromProto(kind.Call.GetAuthority()), Request: envelope.Parse(kind.Call.GetEnvelope()), Stale: kind.Call.GetStale(),
+			ID: kind.Call.GetCallId(), Session: authority.FromProto(kind.Call.GetAuthority()), Request: request, Stale: kind.Call.GetStale(),
 		})
 	case *surfacev1.PeerRequest_Status:
 		view = r.hub.Status(ctx, kind.Status.GetSessionId(), kind.Status.GetRequestId(), kind.Status.GetSeen())

@@ -85,7 +85,7 @@ func (r *Router) forward(ctx context.Context, owner string, call pages.Call) env
 	// The reply says who writes the audit event, so it is awaited even if the agent hangs up.
 	ctx = context.WithoutCancel(ctx)
 	view, err := r.ask(ctx, owner, wait, &surfacev1.PeerRequest{Kind: &surfacev1.PeerRequest_Call{Call: &surfacev1.PeerCall{
-		Authority: call.Session.Proto(), CallId: call.ID, Envelope: call.Request.JSON(), Stale: call.Stale,
+		Authority: call.Session.Proto(), CallId: call.ID, Envelope: call.Request.JSON(), Stale: call.Stale, Aside: call.Request.Aside,
 	}}})
 	switch {
 	case err == nil:
