@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"sigs.k8s.io/yaml"
+
+	"github.com/postern/postern/internal/scope"
 )
 
 // Load reads and checks the file at path.
@@ -51,6 +53,16 @@ func withDefaults[T any](defaults func() T) *json.Unmarshalers {
 	})
 }
 
+var errNoValue = errors.New("has no value; list its entries, or remove the key")
+
+// refuseNoScope keeps an "expose:" whose entries were all commented out from meaning "everything".
+func refuseNoScope(decoder *jsontext.Decoder, _ *scope.Scope) error {
+	if decoder.PeekKind() == 'n' {
+		return errNoValue
+	}
+	return errors.ErrUnsupported
+}
+
 func explain(err error) error {
 	semantic, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {
@@ -68,6 +80,8 @@ func explain(err error) error {
 	switch {
 	case path == "":
 		return errors.New("the file must hold an object with the key tenants")
+	case errors.Is(err, errNoValue):
+		return fmt.Errorf("%s %w", path, errNoValue)
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("%q is not a known key; the keys there are %s", path, strings.Join(keysOf(semantic.GoType), ", "))
 	}

@@ -1,0 +1,54 @@
+package config_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/internal/config"
+)
+
+const clean = "tenants:\n  - id: shop\n    origins: [https://shop.example]\n"
+
+func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
+	want, err := config.Parse([]byte(clean))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if shop := want.Tenant("shop"); shop.DisplayName != "shop" || shop.RateLimit.MaxRequests != 600 || want.Limits.RequestTimeout != 20_000 || !shop.Expose.Covers("x") {
+		t.Errorf("defaults: %+v, %+v", shop, want.Limits)
+	}
+	for _, file := range []string{
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"\ufeff{\r\n\t\"tenants\": [\r\n\t\t{\"id\":\" shop \", \"origins\": [\" HTTPS://Shop.Example:443/ \"]}\r\n\t]\r\n}\r\n",
+		`{"tenants":[{"id":"shop","origins":["https:\/\/shop.example"],"rateLimit":{"windowMs":6e4}}]}`,
+	} {
+		if got, err := config.Parse([]byte(file)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gave %+v, error %v", file, got, err)
+		}
+	}
+}
+
+func TestAFaultIsNamedByItsPath(t *testing.T) {
+	const sum = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+	for file, want := range map[string]string{
+		"":                                      "tenants must list at least one tenant",
+		"[]":                                    "must hold an object",
+		"{\"tenants\": [":                       "not valid JSON or YAML",
+		clean + "    id: again\n":               `"id" already set`,
+		clean + "    Expose: [a]\n":             `"tenants[0].Expose" is not a known key; the keys there are id,`,
+		clean + "    expose: []\n":              "tenants[0].expose must list at least one",
+		clean + "    expose:\n":                 "tenants[0].expose has no value",
+		clean + "    origin: https://a.b/app\n": "tenants[0].origin must be an http or https origin",
+		clean + "    maxPageSessionTtlMs: 0\n":  "tenants[0].maxPageSessionTtlMs must be from 1",
+		clean + "limits: {pairingTtlMs: 2m}\n":  "limits.pairingTtlMs must be a whole number",
+		clean + "  - {id: shop, origin: 'https://b'}\n":                              "tenants[1].id repeats",
+		clean + "    keys: [{name: k, sha256: postern_key_secret}]\n":                "tenants[0].keys[0].sha256 must be the 64 hex digits",
+		clean + "    keys: [{name: k, sha256: " + sum + ", roles: [root]}]\n":        "tenants[0].keys[0].roles[0] must be backend",
+		clean + "    publicDemo: {origins: ['https://other.example'], scope: [a]}\n": "tenants[0].publicDemo.origins[0] must be one of the tenant's",
+	} {
+		if _, err := config.Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "postern_key_secret") {
+			t.Errorf("%q gave %v, want %q", file, err, want)
+		}
+	}
+}
