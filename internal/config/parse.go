@@ -30,12 +30,16 @@ func Load(path string) (*Settings, error) {
 
 // Parse reads and checks a file's content. An error names the path of the key at fault.
 func Parse(data []byte) (*Settings, error) {
-	document, err := yaml.YAMLToJSONStrict(data)
-	if err != nil {
-		return nil, fmt.Errorf("not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+	// JSON is read as JSON, since the YAML reader refuses its escapes for a slash and for an emoji.
+	document := jsontext.Value(strings.TrimPrefix(string(data), "\ufeff"))
+	if document.Canonicalize() != nil {
+		var err error
+		if document, err = yaml.YAMLToJSONStrict(data); err != nil {
+			return nil, fmt.Errorf("not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
 	}
 	settings := &Settings{Limits: defaultLimits()}
-	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo), withDefaults(defaultConsumer))
+	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo), withDefaults(defaultConsumer), json.UnmarshalFromFunc(refuseNoScope))
 	if err := json.Unmarshal(document, settings, json.RejectUnknownMembers(true), json.WithUnmarshalers(defaults)); err != nil {
 		return nil, explain(err)
 	}
