@@ -61,6 +61,10 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if running, err = node.Start(ctx, settings); err != nil {
+		if ctx.Err() != nil {
+			log.Info("stopped while starting")
+			return nil
+		}
 		return err
 	}
 	log.Info("serving", "url", running.URL, "version", version(), "tenants", len(settings.Settings.Tenants))

@@ -40,6 +40,7 @@ type Tenant struct {
 	Origins         []string    `json:"origins"`
 	Expose          scope.Scope `json:"expose"`
 	RateLimit       RateLimit   `json:"rateLimit"`
+	Quotas          Quotas      `json:"quotas"`
 	Keys            []*Key      `json:"keys"`
 	Consumers       []*Consumer `json:"consumers"`
 	PublicDemo      *PublicDemo `json:"publicDemo"`
@@ -53,6 +54,14 @@ type Tenant struct {
 type RateLimit struct {
 	MaxRequests int64  `json:"maxRequests"`
 	Window      Millis `json:"windowMs"`
+}
+
+// Quotas bound a whole tenant, over all replicas. 0 means no bound.
+type Quotas struct {
+	MaxPageSessions int64  `json:"maxPageSessions"`
+	MaxSockets      int64  `json:"maxSockets"`
+	MaxCalls        int64  `json:"maxCallsPerWindow"`
+	Window          Millis `json:"windowMs"`
 }
 
 // The roles of a key.
@@ -109,7 +118,7 @@ func defaultLimits() Limits {
 
 func defaultTenant() Tenant {
 	return Tenant{
-		RateLimit:      RateLimit{MaxRequests: 600, Window: minute},
+		RateLimit: RateLimit{MaxRequests: 600, Window: minute}, Quotas: Quotas{Window: minute},
 		MaxPageSession: day, MaxAgentSession: day, MaxDelegation: hour,
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect/v2"
 
+	"github.com/postern/postern/gen/postern/delegation/v1/delegationv1connect"
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/internal/telemetry"
@@ -102,5 +103,9 @@ type serviceClient struct {
 func (c serviceClient) Do(r *http.Request) (*http.Response, error) {
 	r.Header.Set(serviceKeyHeader, c.keys.Load().sent)
 	telemetry.Forward(r)
+	if r.URL.Path == delegationv1connect.AuthorityServiceVerifyProcedure {
+		// It only reads, so net/http may send it again when a pooled connection turns out dead.
+		r.Header["Idempotency-Key"] = nil
+	}
 	return c.client.Do(r)
 }

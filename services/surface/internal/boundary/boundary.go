@@ -121,8 +121,17 @@ func (b *Boundary) limit(ctx context.Context, caller Caller, request envelope.Re
 	}
 	name, limit := caller.session.ID, caller.tenant.RateLimit
 	if request.Malformed != nil || caller.Refusal != nil {
-		name = "refused/" + name
+		return b.take(ctx, "This session", "refused/"+name, limit)
 	}
+	// A session that is over its own limit spends nothing of its tenant's.
+	refusal, quotas := b.take(ctx, "This session", name, limit), caller.tenant.Quotas
+	if refusal != nil || quotas.MaxCalls == 0 {
+		return refusal
+	}
+	return b.take(ctx, "All agents of this application together", "tenant/"+caller.tenant.ID, config.RateLimit{MaxRequests: quotas.MaxCalls, Window: quotas.Window})
+}
+
+func (b *Boundary) take(ctx context.Context, who, name string, limit config.RateLimit) *fault.Error {
 	wait, err := b.Limiter.Take(ctx, name, ratelimit.Limit{Max: limit.MaxRequests, Window: limit.Window.Duration()})
 	if err != nil {
 		b.Env.Log.ErrorContext(ctx, "the rate limit could not be checked", "error", err)
@@ -131,7 +140,7 @@ func (b *Boundary) limit(ctx context.Context, caller Caller, request envelope.Re
 	if wait == 0 {
 		return nil
 	}
-	refusal := code.RateLimited.New("This session may send %d requests in %v. Wait for retryAfterMs, then try again.", limit.MaxRequests, limit.Window.Duration())
+	refusal := code.RateLimited.New("%s may send %d requests in %v. Wait for retryAfterMs, then try again.", who, limit.MaxRequests, limit.Window.Duration())
 	refusal.RetryAfter = wait
 	return refusal
 }

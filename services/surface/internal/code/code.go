@@ -59,6 +59,7 @@ var (
 	AgentSessionNotFound = define("AGENT_SESSION_NOT_FOUND", 404, connect.CodeNotFound)
 	PublicDemoDisabled   = define("PUBLIC_DEMO_DISABLED", 404, connect.CodeNotFound)
 	DemoCapacity         = define("DEMO_CAPACITY", 429, connect.CodeResourceExhausted)
+	QuotaExceeded        = define("QUOTA_EXCEEDED", 429, connect.CodeResourceExhausted)
 	NotFound             = define("NOT_FOUND", 404, connect.CodeNotFound)
 )
 

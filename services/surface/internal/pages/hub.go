@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -49,7 +50,11 @@ func NewHub(env platform.Env, s *store.Store, j *journal.Journal, a *authority.C
 // Connect makes conn the page session's one connection, and greets it. It returns the replica that had the page before.
 // If it fails, it has closed conn.
 func (h *Hub) Connect(ctx context.Context, pageSessionID string, conn Conn) (page *Page, former string, err error) {
-	session, epoch, err := h.store.Connect(ctx, pageSessionID)
+	session, epoch, err := h.store.Connect(ctx, pageSessionID, h.env.Settings.Load())
+	if errors.Is(err, store.ErrQuota) {
+		conn.Close(OverQuota)
+		return nil, "", ErrClosed
+	}
 	if err != nil {
 		conn.Close(Refused)
 		return nil, "", err
@@ -116,6 +121,19 @@ func (h *Hub) NudgeAgent(sessionID string) {
 	h.mu.Unlock()
 	if page != nil {
 		h.Go(func() { page.check(context.Background()) })
+	}
+}
+
+// recheckOver spreads the looks of Recheck.
+const recheckOver = 2 * time.Second
+
+// Recheck has every page look at its session and its agent soon, after a time in which this replica may have missed news.
+func (h *Hub) Recheck() {
+	h.mu.Lock()
+	pages := slices.Collect(maps.Values(h.pages))
+	h.mu.Unlock()
+	for _, page := range pages {
+		time.AfterFunc(rand.N(recheckOver), func() { h.Go(func() { page.check(context.Background()) }) })
 	}
 }
 

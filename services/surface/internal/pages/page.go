@@ -37,6 +37,7 @@ var (
 	BadHello  = Closing{1002, "bad_hello", ""}
 	BadFrame  = Closing{1003, "bad_frame", ""}
 	Refused   = Closing{1008, "refused", ""}
+	OverQuota = Closing{1008, "quota_exceeded", ""}
 	Flooding  = Closing{1008, "too_many_frames", ""}
 	TooLarge  = Closing{1009, "frame_too_large", ""}
 	LateHello = Closing{4008, "late_hello", ""}

@@ -23,11 +23,18 @@ func (r *Router) Run(ctx context.Context) {
 	chores.Go(func() { r.env.Every(ctx, heartbeat, "heartbeat", r.beat) })
 	chores.Go(func() { r.env.Every(ctx, heartbeat, "end abandoned invokes", r.endAbandoned) })
 	chores.Wait()
+	r.stopListening()
 }
 
 func (r *Router) beat(ctx context.Context) error {
 	began := time.Now()
-	if err := r.store.Heartbeat(ctx, lease); err != nil || time.Since(began) > heartbeat {
+	known, err := r.store.Heartbeat(ctx, lease)
+	// Pages that were fenced would sit here unreachable, and those that missed a nudge uninformed, until their next look.
+	if reconnects := r.env.Bus.Stats().Reconnects; !known || reconnects != r.reconnects {
+		r.reconnects = reconnects
+		r.hub.Recheck()
+	}
+	if err != nil || time.Since(began) > heartbeat {
 		r.beating = time.Time{}
 		return err
 	}
@@ -42,7 +49,10 @@ func (r *Router) beat(ctx context.Context) error {
 }
 
 // Leave gives up the lease, so that the others need not wait for it to run out.
-func (r *Router) Leave(ctx context.Context) error { return r.store.Heartbeat(ctx, 0) }
+func (r *Router) Leave(ctx context.Context) error {
+	_, err := r.store.Heartbeat(ctx, 0)
+	return err
+}
 
 // endAbandoned turns each row that a crash left open into an "unknown" audit event.
 func (r *Router) endAbandoned(ctx context.Context) error {

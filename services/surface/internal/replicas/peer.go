@@ -23,16 +23,17 @@ const (
 	subjectPrefix = bus.Internal + "surface."
 	// replySlack is what a reply may take beyond the wait that was asked for.
 	replySlack = 3 * time.Second
+	// rejoin is how long a replica gets to move to another NATS server.
+	rejoin = time.Second
 )
 
-// Why a replica gave no reply. After the first two it certainly did not get the request.
 var (
-	errNobody  = errors.New("the replica is not on NATS")
-	errNotSent = errors.New("NATS did not take the request")
+	// errNotSent means that the replica certainly did not get the request.
+	errNotSent = errors.New("NATS did not take the request, or the replica is not on it")
 	errDead    = errors.New("the replica's lease ran out")
 )
 
-// ask sends a request once. A deadline of ctx is ignored, since the other side answers at the end of wait.
+// ask delivers a request at most once. A deadline of ctx is ignored, since the other side answers at the end of wait.
 func (r *Router) ask(ctx context.Context, replica string, wait time.Duration, request *surfacev1.PeerRequest) (envelope.View, error) {
 	wait = max(wait, 0)
 	asking, stop := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -44,22 +45,17 @@ func (r *Router) ask(ctx context.Context, replica string, wait time.Duration, re
 	})()
 	asking, cancel := context.WithTimeout(asking, wait+replySlack)
 	defer cancel()
-	defer r.watch(asking, replica, func() { stop(errDead) })()
+	defer eachSecond(asking, func() {
+		if r.dead(asking, replica) {
+			stop(errDead)
+		}
+	})()
 
 	asking, span := r.env.Tracer.Start(asking, "ask owner", trace.WithSpanKind(trace.SpanKindClient))
 	defer span.End()
 	request.WaitMs, request.Traceparent = wait.Milliseconds(), pages.Traceparent(asking)
-	data, err := proto.Marshal(request)
+	message, err := r.request(asking, replica, request)
 	if err != nil {
-		return envelope.View{}, errors.Join(errNotSent, err)
-	}
-	message, err := r.env.Bus.RequestWithContext(asking, subjectPrefix+replica, data)
-	switch {
-	case errors.Is(err, nats.ErrNoResponders):
-		return envelope.View{}, errNobody
-	case errors.Is(err, nats.ErrReconnectBufExceeded), errors.Is(err, nats.ErrMaxPayload):
-		return envelope.View{}, errors.Join(errNotSent, err)
-	case err != nil:
 		return envelope.View{}, errors.Join(err, context.Cause(asking))
 	}
 	var reply surfacev1.PeerReply
@@ -73,13 +69,41 @@ func (r *Router) ask(ctx context.Context, replica string, wait time.Duration, re
 	}, nil
 }
 
-// watch calls dead if the replica's lease runs out before ctx ends. A quick reply costs no query.
-func (r *Router) watch(ctx context.Context, replica string, dead func()) (stop func() bool) {
+// request tries again only while NATS says that the request went nowhere.
+func (r *Router) request(ctx context.Context, replica string, request *surfacev1.PeerRequest) (*nats.Msg, error) {
+	for began := time.Now(); ; time.Sleep(rejoin / 10) {
+		data, err := proto.Marshal(request)
+		if err != nil {
+			return nil, errors.Join(errNotSent, err)
+		}
+		message, err := r.env.Bus.RequestWithContext(ctx, subjectPrefix+replica, data)
+		switch {
+		case errors.Is(err, nats.ErrMaxPayload):
+			r.env.Log.ErrorContext(ctx, "NATS takes no message this large; its max_payload must be at least 1 MiB", "bytes", len(data))
+			return nil, errors.Join(errNotSent, err)
+		case !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, nats.ErrReconnectBufExceeded):
+			return message, err
+		case r.dead(ctx, replica):
+			return nil, errors.Join(errNotSent, errDead)
+		case time.Since(began) > rejoin:
+			return nil, errors.Join(errNotSent, err)
+		}
+		if call := request.GetCall(); call != nil {
+			call.Stale = true
+		}
+	}
+}
+
+func (r *Router) dead(ctx context.Context, replica string) bool {
+	alive, err := r.store.Alive(ctx, replica)
+	return err == nil && !alive
+}
+
+// eachSecond calls look until ctx ends. The first call is a second away, so a quick reply costs nothing.
+func eachSecond(ctx context.Context, look func()) (stop func() bool) {
 	return time.AfterFunc(time.Second, func() {
 		for ctx.Err() == nil {
-			if alive, err := r.store.Alive(ctx, replica); err == nil && !alive {
-				dead()
-			}
+			look()
 			select {
 			case <-time.After(time.Second):
 			case <-ctx.Done():
@@ -97,8 +121,8 @@ func (r *Router) Tell(replica, pageSessionID string) {
 	_ = r.env.Bus.Publish(subjectPrefix+replica, data)
 }
 
-func (r *Router) listen() error {
-	_, err := r.env.Bus.Subscribe(subjectPrefix+r.env.Replica, func(message *nats.Msg) {
+func (r *Router) listen() (err error) {
+	r.requests, err = r.env.Bus.Subscribe(subjectPrefix+r.env.Replica, func(message *nats.Msg) {
 		r.hub.Go(func() { r.answer(message) })
 	})
 	if err != nil {
@@ -116,6 +140,18 @@ func (r *Router) listen() error {
 		}
 	})
 	return err
+}
+
+// stopListening hands on the requests that have arrived. Later ones hear "nobody", where silence would mean "unknown".
+func (r *Router) stopListening() {
+	closed := r.requests.StatusChanged(nats.SubscriptionClosed)
+	if !r.env.Bus.IsConnected() || r.requests.Drain() != nil {
+		return
+	}
+	select {
+	case <-closed:
+	case <-time.After(rejoin):
+	}
 }
 
 func (r *Router) answer(message *nats.Msg) {

@@ -4,9 +4,11 @@ package replicas
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	surfacev1 "github.com/postern/postern/gen/postern/surface/v1"
+	"github.com/nats-io/nats.go"
+
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/services/surface/internal/code"
 	"github.com/postern/postern/services/surface/internal/envelope"
@@ -22,7 +24,9 @@ type Router struct {
 	journal *journal.Journal
 	hub     *pages.Hub
 	// beating is since when this replica's heartbeats have all been written.
-	beating time.Time
+	beating    time.Time
+	reconnects uint64 // to NATS, as of the last heartbeat
+	requests   *nats.Subscription
 }
 
 // New returns a Router that already answers other replicas.
@@ -76,32 +80,6 @@ func endedCode(page store.Page) string {
 	return code.SessionExpired.Name
 }
 
-func (r *Router) forward(ctx context.Context, owner string, call pages.Call) envelope.View {
-	// The time for a wait in line and for an answer.
-	wait := 2*r.env.Settings.Load().Limits.RequestTimeout.Duration() + time.Second
-	if deadline, ok := ctx.Deadline(); ok {
-		wait = min(wait, time.Until(deadline))
-	}
-	// The reply says who writes the audit event, so it is awaited even if the agent hangs up.
-	ctx = context.WithoutCancel(ctx)
-	view, err := r.ask(ctx, owner, wait, &surfacev1.PeerRequest{Kind: &surfacev1.PeerRequest_Call{Call: &surfacev1.PeerCall{
-		Authority: call.Session.Proto(), CallId: call.ID, Envelope: call.Request.JSON(), Stale: call.Stale, Aside: call.Request.Aside,
-	}}})
-	switch {
-	case err == nil:
-		return view
-	case errors.Is(err, errNobody), errors.Is(err, errNotSent):
-		return envelope.View{Away: true}
-	}
-	// A paused owner may still send it, so this is never "no".
-	r.env.Log.WarnContext(ctx, "a replica did not answer a call", "replica", owner, "error", err)
-	view = call.Request.Fail(envelope.Lost(code.Shutdown.Name))
-	if row, err := r.store.InvokeOfPage(ctx, call.Session.PageSessionID, call.ID); err == nil && row.Intent != nil {
-		view.Sent = true
-	}
-	return view
-}
-
 // Status returns an invoke's status once its state is not seen, or after wait.
 func (r *Router) Status(ctx context.Context, call pages.Call, seen string, wait time.Duration) (envelope.View, error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
@@ -131,12 +109,13 @@ func (r *Router) Status(ctx context.Context, call pages.Call, seen string, wait 
 		view = r.hub.Status(waiting, session, id, seen)
 	case row.Outcome != envelope.Unanswered:
 		deadline, _ := waiting.Deadline()
-		view, err = r.ask(waiting, holder, time.Until(deadline), &surfacev1.PeerRequest{
-			Kind: &surfacev1.PeerRequest_Status{Status: &surfacev1.PeerStatus{SessionId: session, RequestId: id, Seen: seen}},
-		})
+		view, err = r.askStatus(waiting, holder, call, seen, time.Until(deadline))
 	}
 	if err == nil && view.State != envelope.NotFound {
 		return view, nil
+	}
+	if row.Intent == nil && err != nil && !errors.Is(err, errDead) {
+		return view, fmt.Errorf("ask the page's replica whether an invoke is in its line: %w", err)
 	}
 	return fromRow(row, id, err), nil
 }
@@ -151,7 +130,7 @@ func fromRow(row store.Invoke, id string, silence error) envelope.View {
 		return request.Fail(envelope.Lost(row.Code))
 	case row.Outcome != "":
 		return request.Fail(envelope.Forgotten(row.Outcome, row.Code))
-	case silence == nil || errors.Is(silence, errNobody) || errors.Is(silence, errDead):
+	case silence == nil || errors.Is(silence, errDead):
 		return request.Fail(envelope.Lost(code.Shutdown.Name))
 	}
 	return request.View(envelope.Waiting)

@@ -140,7 +140,13 @@ func tooOften(what string, wait time.Duration, err error) error {
 func (s *Service) createPage(ctx context.Context, asked store.NewPage) (*surfacev1.CreatePageSessionResponse, error) {
 	secret := token.New(token.Page)
 	asked.ID, asked.TokenHash = token.ID("ps"), token.Hash(secret)
+	if tenant := s.Env.Settings.Load().Tenant(asked.Tenant); tenant != nil {
+		asked.Quota = tenant.Quotas.MaxPageSessions
+	}
 	page, err := s.Store.CreatePage(ctx, asked)
+	if errors.Is(err, store.ErrQuota) {
+		return nil, code.QuotaExceeded.New("The tenant has %d live page sessions, all that quotas.maxPageSessions allows. Revoke one, or wait for one to expire.", asked.Quota)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/scope"
 	"github.com/postern/postern/internal/wire"
@@ -81,6 +82,8 @@ type NewPage struct {
 	Actor     string
 	// DemoCapacity marks a session of the public demo, and is how many of those may be live.
 	DemoCapacity int64
+	// Quota is how many sessions the tenant may have, or 0.
+	Quota int64
 }
 
 // ErrDemoFull is CreatePage's refusal when DemoCapacity is reached.
@@ -89,6 +92,9 @@ var ErrDemoFull = errors.New("the public demo is full")
 // CreatePage stores a page session, and returns it with its expiry.
 func (s *Store) CreatePage(ctx context.Context, n NewPage) (Page, error) {
 	err := s.db.Write(ctx, func(tx *database.Tx) error {
+		if err := checkQuota(tx, countSessions, n.Page, n.Quota); err != nil {
+			return err
+		}
 		if n.DemoCapacity > 0 {
 			if err := checkDemoCapacity(tx, n); err != nil {
 				return err
@@ -121,10 +127,15 @@ func checkDemoCapacity(tx *database.Tx, n NewPage) error {
 
 // Connect makes this replica the page's owner. It returns the session as it was before, and the new epoch;
 // that is 0 if the session has ended.
-func (s *Store) Connect(ctx context.Context, id string) (before Page, epoch int64, err error) {
+func (s *Store) Connect(ctx context.Context, id string, settings *config.Settings) (before Page, epoch int64, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
 		if before, err = first(tx.Query(selectPages+`WHERE p.id = $1 {lock}`, id), scanPage); err != nil || !before.Live() {
 			return err
+		}
+		if tenant := settings.Tenant(before.Tenant); tenant != nil && before.Owner == "" {
+			if err := checkQuota(tx, countSockets, before, tenant.Quotas.MaxSockets); err != nil {
+				return err
+			}
 		}
 		epoch = before.Epoch + 1
 		if _, err := tx.Exec(`UPDATE page_sessions SET epoch = $2, owner = $3, connected_at = {now} WHERE id = $1`, id, epoch, s.replica); err != nil {

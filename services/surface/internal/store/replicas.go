@@ -8,11 +8,14 @@ import (
 	"github.com/postern/postern/internal/database"
 )
 
-// Heartbeat says that this replica is alive for another lease.
-func (s *Store) Heartbeat(ctx context.Context, lease time.Duration) error {
-	_, err := s.db.Exec(ctx, `INSERT INTO replicas (id, alive_until) VALUES ($1, {now} + $2)
-		ON CONFLICT (id) DO UPDATE SET alive_until = excluded.alive_until`, s.replica, lease.Milliseconds())
-	return err
+// Heartbeat says that this replica is alive for another lease. It reports false if the replica is new, or had been buried.
+func (s *Store) Heartbeat(ctx context.Context, lease time.Duration) (known bool, err error) {
+	renewed, err := s.db.Exec(ctx, `UPDATE replicas SET alive_until = {now} + $2 WHERE id = $1`, s.replica, lease.Milliseconds())
+	if err != nil || renewed == 1 {
+		return true, err
+	}
+	_, err = s.db.Exec(ctx, `INSERT INTO replicas (id, alive_until) VALUES ($1, {now} + $2) ON CONFLICT DO NOTHING`, s.replica, lease.Milliseconds())
+	return false, err
 }
 
 // Alive reports whether a replica's lease is running.

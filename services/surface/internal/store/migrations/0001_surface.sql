@@ -22,6 +22,8 @@ CREATE INDEX page_sessions_by_user ON page_sessions (tenant_id, user_id, id);
 CREATE INDEX page_sessions_by_expiry ON page_sessions (expires_at);
 CREATE INDEX page_sessions_by_owner ON page_sessions (owner);
 CREATE INDEX page_sessions_of_demo ON page_sessions (tenant_id, expires_at) WHERE public_demo;
+CREATE INDEX page_sessions_live ON page_sessions (tenant_id, expires_at) WHERE revoked_at IS NULL;
+CREATE INDEX page_sessions_connected ON page_sessions (tenant_id) WHERE owner <> '';
 CREATE INDEX page_sessions_revoking ON page_sessions (id) WHERE revoking IS NOT NULL;
 
 CREATE TABLE pairings (
