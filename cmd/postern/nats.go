@@ -2,9 +2,9 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
+	"github.com/alecthomas/kong"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/postern/postern/internal/bus"
@@ -25,7 +25,7 @@ type natsConsumerCommand struct {
 }
 
 // Run prints the password alone on standard output, so that a script can capture it.
-func (c *natsConsumerCommand) Run() error {
+func (c *natsConsumerCommand) Run(k *kong.Context) error {
 	name, user := strings.TrimSpace(c.Name), ""
 	if err := config.CheckConsumerName(name); err != nil {
 		return fmt.Errorf("the name %w", err)
@@ -42,8 +42,8 @@ func (c *natsConsumerCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	fmt.Println(password)
-	fmt.Fprintf(os.Stderr, "\nThat is the NATS password of %q; it is not stored. Add its hash to the tenant in your configuration:\n\n"+
+	fmt.Fprintln(k.Stdout, password)
+	fmt.Fprintf(k.Stderr, "\nThat is the NATS password of %q; it is not stored. Add its hash to the tenant in your configuration:\n\n"+
 		"    consumers:\n      - {\"name\": %[1]q, %s\"bcrypt\": %q}\n", name, user, hash)
 	return nil
 }
@@ -52,12 +52,12 @@ type natsAccountsCommand struct {
 	Config string `required:"" env:"POSTERN_CONFIG,SURFACE_CONFIG" placeholder:"FILE" help:"The tenants and their consumers, in JSON or YAML."`
 }
 
-func (c *natsAccountsCommand) Run() error {
+func (c *natsAccountsCommand) Run(k *kong.Context) error {
 	settings, err := config.Load(c.Config)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("# Written by `postern nats accounts`. Include it in the configuration of a nats-server that has JetStream.\n"+
+	_, err = fmt.Fprintf(k.Stdout, "# Written by `postern nats accounts`. Include it in the configuration of a nats-server that has JetStream.\n"+
 		"# Set %s for that server, and give Postern POSTERN_NATS_URL=nats://%s:PASSWORD@HOST:4222.\n%s",
 		bus.PasswordVariable, config.NATSUser, bus.Accounts(settings.Consumers()))
 	return err

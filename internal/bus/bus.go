@@ -120,6 +120,14 @@ func (c Config) login() []nats.Option {
 // Joined reports whether the connection has ever been up.
 func (b *Bus) Joined() bool { return b.joined.Load() || b.IsConnected() }
 
+// Down says why nothing can be sent, or returns nil. A publish would only speak of a full buffer.
+func (b *Bus) Down() error {
+	if b.IsConnected() {
+		return nil
+	}
+	return errors.New("not connected to NATS")
+}
+
 // Lost returns a channel that closes when the connection next breaks. Subscriptions miss messages from then on.
 func (b *Bus) Lost() <-chan struct{} { return *b.lost.Load() }
 

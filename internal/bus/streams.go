@@ -31,6 +31,9 @@ func message(event events.Message) *nats.Msg {
 
 // EnsureStream creates the family's stream, or sets the retention of the one that is there and keeps the rest of its settings.
 func (b *Bus) EnsureStream(ctx context.Context, family events.Family, retention time.Duration) error {
+	if err := b.Down(); err != nil {
+		return err
+	}
 	wanted := jetstream.StreamConfig{Name: family.Stream, Subjects: []string{family.Prefix() + ">"}}
 	if b.ConnectedClusterName() != "" {
 		wanted.Replicas = min(3, len(b.Servers()))

@@ -103,6 +103,12 @@ func (o *Outbox) deliver(ctx context.Context, l *lane) (more bool, err error) {
 	if more = errors.Is(err, errFull); err != nil && !more {
 		return false, err
 	}
+	if len(rows) == 0 {
+		return false, nil
+	}
+	if err := o.env.Bus.Down(); err != nil {
+		return false, err
+	}
 	sending, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	sent, err := l.send(sending, rows)
@@ -128,9 +134,6 @@ func (o *Outbox) remove(ctx context.Context, l *lane, rows []row) error {
 }
 
 func (o *Outbox) sendAudit(ctx context.Context, rows []row) (int, error) {
-	if len(rows) == 0 {
-		return 0, nil
-	}
 	var body []byte
 	for _, r := range rows {
 		body = append(body, r.Body...)
