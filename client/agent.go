@@ -185,6 +185,7 @@ func (a *Agent) Wait(ctx context.Context, requestID string) (*Outcome, error) {
 		select {
 		case <-pause:
 		case <-ctx.Done():
+			return nil, about(requestID, noAnswer(request{harmless: true}, ctx.Err()))
 		}
 	}
 }

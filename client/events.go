@@ -61,7 +61,7 @@ func ParseEvent(subject string, body []byte) (Event, error) {
 // The name is one of a tenant's consumers in the gateway's configuration, and conn is logged in under it.
 //
 // An event is acknowledged once handle returns nil, and is otherwise delivered again; a crash, or a handle that takes
-// over 30 seconds, can cause repeats too. Consume returns handle's error, or nil when ctx ends.
+// over 30 seconds, can cause repeats too. Once it has started, Consume returns handle's error, or nil when ctx ends.
 func Consume(ctx context.Context, conn *nats.Conn, stream Stream, name string, handle func(context.Context, Event) error) error {
 	js, err := jetstream.NewWithAPIPrefix(conn, jetStreamPrefix)
 	if err != nil {

@@ -144,7 +144,7 @@ func awaitCall(ctx context.Context, agent *client.Agent, outcome *client.Outcome
 	}
 	showPending(outcome)
 	ended, err := agent.Wait(ctx, outcome.RequestID)
-	if errors.Is(err, client.ErrNoAnswer) || ctx.Err() != nil {
+	if errors.Is(err, client.ErrNoAnswer) {
 		err = errors.Join(err, client.ErrOutcomeUnknown)
 	}
 	return ended, err
