@@ -18,7 +18,7 @@ import (
 func TestAConsumerResumesAndMissesNothing(t *testing.T) {
 	c := nodetest.Config(t, databasetest.SQLite(t), "delegation")
 	hash := must(bcrypt.GenerateFromPassword([]byte("password"), bcrypt.MinCost))
-	c.Settings.Tenant("acme").Consumers = []*config.Consumer{{Name: "mailer", Tenant: "acme", Bcrypt: string(hash)}}
+	c.Settings.Tenant("acme").Consumers = []*config.Consumer{{Name: "mailer", Tenant: "acme", User: config.EveryUser, Bcrypt: string(hash)}}
 	c.Bus.Listen = "127.0.0.1:0"
 	gateway := nodetest.Start(t, c)
 	conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
