@@ -2,21 +2,52 @@
 TOOLS ?= $(CURDIR)/bin/tools
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: build test generate lint tools
+# The newest release, against which the protobuf contracts may only grow.
+RELEASE = $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)
 
-build:
+.PHONY: help build test test-js generate format lint lint-go lint-proto lint-js tools
+
+help: ## List the chores
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/postern
 	go build -o bin/postern ./cmd/postern
 
-test:
-	go test ./...
+test: ## Run the Go tests
+	go test -count=1 ./... ./e2e/...
 
+test-js: node_modules ## Run the page library's tests
+	npm test
+
+generate: tools node_modules ## Write gen/ from proto/, and the page library's types from its source
+	rm -rf gen/postern gen/jsonschema/*.json
+	buf generate
+	npm run --silent types
+
+format: tools ## Format Go and protobuf
+	golangci-lint fmt ./... ./e2e/...
+	buf format --write
+
+lint: lint-proto lint-js lint-go ## Run every linter
+
+lint-go: tools
+	golangci-lint run ./... ./e2e/...
+
+lint-proto: tools
+	buf lint
+	buf format --diff --exit-code
+	$(if $(RELEASE),buf breaking --against '.git#tag=$(RELEASE)',@echo "There is no release to check the contracts against.")
+	fresh=$$(mktemp -d) && trap 'rm -rf $$fresh' EXIT && buf generate --output $$fresh && diff -r --exclude=embed.go gen $$fresh/gen
+
+lint-js: node_modules
+	npm run --silent lint
+	npm run --silent typecheck
+	npm run --silent types:check
+
+# They are outside the workspace, since their dependencies would change the product's.
 tools:
 	cd tools && GOWORK=off GOBIN=$(TOOLS) go install tool
 
-generate: tools
-	rm -rf gen/postern gen/jsonschema/*.json
-	buf generate
-
-lint: tools
-	buf lint
-	golangci-lint run ./...
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	touch node_modules

@@ -2,6 +2,8 @@ module github.com/postern/postern
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	connectrpc.com/connect/v2 v2.0.2
 	connectrpc.com/grpchealth v1.5.0
