@@ -66,6 +66,7 @@ type rig struct {
 func open(t *testing.T, c bus.Config, addr string) rig {
 	r := rig{must(bus.Open(c, quiet)), t, addr}
 	t.Cleanup(r.Close)
+	nodetest.Eventually(t, "Postern is connected", r.IsConnected)
 	if addr == "" {
 		r.addr = r.ListenAddr()
 	}
