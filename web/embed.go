@@ -17,3 +17,9 @@ func SDK() fs.FS {
 	}
 	return files
 }
+
+//go:embed console page/src/dom.js page/src/styles.js page/src/text.js
+var console embed.FS
+
+// Console returns the console's files under console/, and under page/src/ the modules of the page library that it imports.
+func Console() fs.FS { return console }

@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/services/surface/internal/authority"
 	"github.com/postern/postern/services/surface/internal/boundary"
 	"github.com/postern/postern/services/surface/internal/bridge"
+	"github.com/postern/postern/services/surface/internal/console"
 	"github.com/postern/postern/services/surface/internal/httpapi"
 	"github.com/postern/postern/services/surface/internal/journal"
 	"github.com/postern/postern/services/surface/internal/mcpapi"
@@ -93,6 +94,7 @@ func (s *service) Mount(routes *platform.Routes) {
 		Env: s.env, Sessions: s.sessions, Boundary: s.boundary, Bridge: bridge.Server{Env: s.env, Hub: s.hub, Router: s.router}, Proxies: s.proxies,
 	}.Mount(routes)
 	mcpapi.New(s.env, s.boundary, s.origin).Mount(routes)
+	console.Mount(routes)
 	rpcapi.Surface{Boundary: s.boundary}.Register(routes.RPC[platform.Public])
 	surfacev1connect.RegisterSessionServiceHandler(routes.RPC[platform.Keyed], rpcapi.Sessions{Env: s.env, Service: s.sessions})
 }

@@ -1,0 +1,112 @@
+// How an audit event is told: as a table's row, as a step of a timeline, and in full.
+import { el, foreign } from "../page/src/dom.js";
+import { moment, number } from "./format.js";
+import { list, table } from "./lists.js";
+import { action, address, agentLink, badge, code, facts, link, modal, quiet, scopeList } from "./parts.js";
+
+/** @import { AuditEvent, Context } from "./types.js" */
+
+export const OUTCOMES = /** @type {const} */ ([
+  { name: "completed", field: "completed", label: "Completed", tone: "good" },
+  { name: "business_error", field: "businessError", label: "Business error", tone: "info" },
+  { name: "denied", field: "denied", label: "Denied", tone: "warn" },
+  { name: "failed", field: "failed", label: "Failed", tone: "bad" },
+  { name: "unknown", field: "unknown", label: "Unknown", tone: "odd" },
+]);
+
+export const TYPES = new Map(Object.entries({
+  "surface.call": "Call",
+  "approval.asked": "Approval asked",
+  "approval.decided": "Approval decided",
+  "approval.evidence": "Approval witnessed",
+  "delegation.issued": "Delegation issued",
+  "delegation.rotated": "Delegation rotated",
+  "delegation.revoked": "Delegation revoked",
+  "pairing.created": "Pairing code made",
+  "pairing.claimed": "Pairing code claimed",
+  "pairing.failed": "Claim failed",
+  "page_session.created": "Page session created",
+  "page_session.revoked": "Page session revoked",
+  "page.connected": "Page connected",
+  "page.disconnected": "Page disconnected",
+  "user.revoked": "User revoked",
+  "lease.created": "Lease created",
+  "lease.claimed": "Lease claimed",
+  "lease.taken_over": "Lease taken over",
+  "lease.released": "Lease released",
+  "lease.removed": "Lease removed",
+  "audit.pruned": "Log pruned",
+}));
+
+const FILTERABLE = ["type", "userId", "agentId", "sessionId", "requestId", "capability", "outcome"];
+
+/** @param {AuditEvent} event */
+const outcomeOf = (event) => OUTCOMES.find(({ name }) => name === event.outcome);
+
+/** @param {AuditEvent} event */
+const title = (event) => (event.method === "invoke" ? "Invoke" : event.method === "describe" ? "Describe" : TYPES.get(event.type) ?? event.type);
+
+/** @param {AuditEvent} event */
+function what(event) {
+  const told = el("span", { class: "phrase" }, el("span", {}, title(event)));
+  if (event.capability) told.append(" ", code(event.capability));
+  if (event.record) told.append(" ", quiet("on ", foreign(event.record)));
+  if (event.actor === "admin" || event.actor?.startsWith("key:")) told.append(" ", quiet("by ", foreign(event.actor)));
+  return told;
+}
+
+/** @param {AuditEvent} event */
+function result(event) {
+  const outcome = outcomeOf(event), told = el("span", { class: "phrase" });
+  if (outcome) told.append(badge(outcome.tone, outcome.label));
+  if (event.reason) told.append(" ", badge("plain", foreign(event.reason)));
+  if (event.code) told.append(" ", el("small", {}, foreign(event.code)));
+  if (event.count) told.append(" ", quiet(`× ${number(event.count)}`));
+  if (event.late) told.append(" ", quiet("late"));
+  return told.hasChildNodes() ? told : "";
+}
+
+/** @param {AuditEvent} event */
+const took = ({ durationMs }) => (durationMs === undefined ? "" : quiet(`${number(durationMs)} ms`));
+
+/**
+ * @param {Context} context
+ * @param {AuditEvent} event
+ */
+function detailsButton(context, event) {
+  return action("Details", () => {
+    const fields = facts(Object.entries(event).map(([name, value]) => {
+      if (Array.isArray(value)) return [name, scopeList(value)];
+      const text = foreign(String(value));
+      return [name, FILTERABLE.includes(name) ? link(address("audit", { [name]: String(value) }), text) : text];
+    }));
+    const close = action("Close", () => dialog.close(), { autofocus: "" });
+    const dialog = modal(context.signal, `Entry ${number(event.index)}: ${title(event)}`, fields, el("div", { class: "buttons" }, close));
+    fields.addEventListener("click", ({ target }) => target instanceof Element && target.closest("a") && dialog.close());
+  }, { class: "subtle", "aria-label": `Details of entry ${event.index}` });
+}
+
+/**
+ * @param {Context} context
+ * @param {string} empty
+ * @returns {import("./lists.js").List<AuditEvent>}
+ */
+export const eventTable = (context, empty) => table({
+  Time: (event) => moment(event.at),
+  Event: what,
+  User: (event) => (event.userId ? link(address("audit", { userId: event.userId }), foreign(event.userId)) : ""),
+  Agent: (event) => (event.agentId ? agentLink(event) : ""),
+  Outcome: result,
+  Took: took,
+  Actions: (event) => detailsButton(context, event),
+}, empty);
+
+/**
+ * @param {Context} context
+ * @param {string} empty
+ */
+export function eventTimeline(context, empty) {
+  const steps = el("ol", { class: "timeline" });
+  return list(steps, steps, (/** @type {AuditEvent} */ event) => el("li", { class: outcomeOf(event)?.tone ?? "plain" },
+    moment(event.at), el("div", { class: "phrase" }, what(event), " ", result(event), " ", took(event)), detailsButton(context, event)), empty);
+}

@@ -1,0 +1,103 @@
+// The signed-in console: the tenant, the navigation, and the view that the address names.
+import { el, foreign, setText } from "../page/src/dom.js";
+import { revealText } from "../page/src/text.js";
+import { auditView, timelineView } from "./audit.js";
+import { tick } from "./format.js";
+import { Gateway, RpcError } from "./gateway.js";
+import { overviewView } from "./overview.js";
+import { address, lacking, link } from "./parts.js";
+import { poll, restarts } from "./poll.js";
+import { backlog } from "./record.js";
+import { agentsView, approvalsView, pagesView } from "./sessions.js";
+
+/** @import { Context, Overview } from "./types.js" */
+
+/** @type {{name: string, title: string, render: (context: Context) => Node[], needs?: keyof Context["may"], under?: string}[]} */
+const VIEWS = [
+  { name: "overview", title: "Overview", render: overviewView },
+  { name: "pages", title: "Pages", render: pagesView, needs: "sessions" },
+  { name: "agents", title: "Agents", render: agentsView, needs: "sessions" },
+  { name: "approvals", title: "Approvals", render: approvalsView, needs: "sessions" },
+  { name: "audit", title: "Audit log", render: auditView, needs: "audit" },
+  { name: "timeline", title: "Agent timeline", render: timelineView, under: "agents" },
+];
+const TENANT_ITEM = "postern.console.tenant";
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * Runs the console until the signal aborts, and then leaves nothing of it in the document.
+ * @param {string} key
+ * @param {Overview} overview
+ * @param {AbortSignal} signal
+ * @param {(why: string) => void} signOut
+ */
+export function runShell(key, overview, signal, signOut) {
+  const tenants = /** @type {HTMLSelectElement} */ (byId("tenant")), nav = /** @type {HTMLElement} */ (document.querySelector("nav"));
+  const restart = restarts(signal), changes = new EventTarget(), ticker = setInterval(tick, 1000);
+  let toastTimer = 0;
+
+  /** @type {Context["changed"]} */
+  function changed(...message) {
+    if (signal.aborted) return;
+    byId("toast").replaceChildren(...message);
+    clearTimeout(toastTimer);
+    toastTimer = setTimeout(() => byId("toast").replaceChildren(), 10_000);
+    changes.dispatchEvent(new Event("change"));
+  }
+
+  function showView() {
+    const [, name, search] = /** @type {string[]} */ (/^#?\/?([^?]*)\??(.*)$/s.exec(location.hash));
+    const view = VIEWS.find((each) => each.name === name) ?? VIEWS[0];
+    const has = (/** @type {string} */ role) => overview.roles.includes(role);
+    /** @type {Context} */
+    const context = {
+      gateway: new Gateway(key, tenants.value), query: Object.fromEntries(new URLSearchParams(search)), signal: restart(), overview: () => overview,
+      may: { sessions: has("operator") || has("backend"), audit: has("operator") || has("auditor") }, changed, changes,
+    };
+    for (const each of nav.querySelectorAll("a")) each.ariaCurrent = each.hash === address(view.under ?? view.name) ? "page" : null;
+    byId("title").textContent = view.title;
+    document.title = `${view.title} · Postern`;
+    byId("view").replaceChildren(...(view.needs && !context.may[view.needs] ? [lacking(view.needs)] : view.render(context)));
+  }
+
+  function showKey() {
+    const chosen = sessionStorage.getItem(TENANT_ITEM);
+    tenants.replaceChildren(...(overview.tenants ?? []).map(({ id, displayName }) => new Option(revealText(displayName === id ? id : `${displayName} (${id})`), id, false, id === chosen)));
+    tenants.disabled = tenants.length < 2;
+    byId("actor").replaceChildren(foreign(overview.actor), el("small", {}, overview.actor === "admin" ? "All tenants and roles" : overview.roles.join(", ")));
+    showView();
+  }
+
+  const listening = { signal };
+  addEventListener("hashchange", () => {
+    // After a search, the focus goes back to the field that it came from.
+    const from = document.activeElement?.id ?? "";
+    showView();
+    ((from.startsWith("filter-") && document.getElementById(from)) || byId("title")).focus();
+  }, listening);
+  tenants.addEventListener("change", () => {
+    sessionStorage.setItem(TENANT_ITEM, tenants.value);
+    byId("toast").replaceChildren();
+    showView();
+  }, listening);
+  byId("skip").addEventListener("click", () => byId("title").focus(), listening);
+  signal.addEventListener("abort", () => {
+    clearInterval(ticker);
+    for (const id of ["view", "tenant", "actor", "toast", "backlog", "offline"]) byId(id).replaceChildren();
+  });
+
+  nav.replaceChildren(...VIEWS.filter(({ under }) => !under).map(({ name, title }) => link(address(name), title)));
+  showKey();
+  const identity = (/** @type {Overview} */ { actor, roles, tenants }) => JSON.stringify([actor, roles, tenants]);
+  poll({ signal }, 3000, () => new Gateway(key).call("surface", "GetOverview"), (/** @type {Overview} */ latest) => {
+    const reconfigured = identity(latest) !== identity(overview);
+    overview = latest;
+    if (reconfigured) showKey();
+    setText(byId("backlog"), backlog(overview).warning);
+  }, (error) => {
+    if (error instanceof RpcError && error.code === "unauthenticated") return signOut("The gateway no longer accepts that key.");
+    setText(byId("offline"), error ? "The gateway does not answer, so what you see may be out of date. Trying again…" : "");
+  });
+}
