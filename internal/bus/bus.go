@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -103,11 +104,11 @@ func Open(c Config, log *slog.Logger) (*Bus, error) {
 }
 
 func (c Config) login() []nats.Option {
-	// nats.RootCAs would turn TLS on. That is left to a tls:// URL, or to the server.
-	options := []nats.Option{func(o *nats.Options) error {
-		o.TLSConfig = &tls.Config{RootCAs: c.Roots}
-		return nil
-	}}
+	var options []nats.Option
+	// Any TLS option makes TLS a must, and the roots may be meant for PostgreSQL alone.
+	if c.CertFile != "" || strings.Contains(strings.ToLower(c.URL), "tls://") {
+		options = append(options, nats.Secure(&tls.Config{RootCAs: c.Roots}))
+	}
 	if c.CredsFile != "" {
 		options = append(options, nats.UserCredentials(c.CredsFile))
 	}
