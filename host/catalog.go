@@ -1,0 +1,246 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/scope"
+	"github.com/postern/postern/internal/wire"
+)
+
+// view is the declarations as one scope sees them at one moment.
+type view struct {
+	registry
+	scope scope.Scope
+}
+
+type row struct {
+	Record
+	list *list
+}
+
+func (l *list) rows(ctx context.Context) ([]row, error) {
+	records, err := l.List(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("records %q: %w", l.ID, err)
+	}
+	rows, seen := make([]row, len(records)), make(map[string]bool, len(records))
+	for i, record := range records {
+		// An approval names its row by id, so an id must name one row.
+		if blank(record.ID) || seen[record.ID] {
+			return nil, fmt.Errorf("records %q: every record needs an ID of its own", l.ID)
+		}
+		rows[i], seen[record.ID] = row{record, l}, true
+	}
+	return rows, nil
+}
+
+// target is one action, on one row if it is a row action.
+type target struct {
+	id     string
+	action *action
+	row    row
+}
+
+func (t target) wording() string {
+	if t.row.list == nil {
+		return t.action.Description
+	}
+	return strings.ReplaceAll(t.action.Description, "{record}", "“"+cmp.Or(t.row.Label, t.row.ID)+"”")
+}
+
+func (t target) available() (ok bool, reason string) {
+	if t.action.Available == nil {
+		return true, ""
+	}
+	return t.action.Available(t.row.Record)
+}
+
+type capability struct {
+	ID          string            `json:"id"`
+	Description string            `json:"description"`
+	Effect      Effect            `json:"effect"`
+	InputSchema wire.Raw          `json:"inputSchema,omitzero"`
+	Approval    Approval          `json:"approval,omitzero"`
+	Handoff     map[string]string `json:"handoff,omitzero"`
+	Offscreen   bool              `json:"offscreen,omitzero"`
+	Record      folding           `json:"record,omitzero"`
+	Hints
+}
+
+type folding struct {
+	Param     string `json:"param"`
+	Total     int    `json:"total"`
+	Offscreen int    `json:"offscreen,omitzero"`
+}
+
+type unavailable struct {
+	ID          string   `json:"id"`
+	Description string   `json:"description"`
+	Reason      string   `json:"reason,omitzero"`
+	ScopePath   []string `json:"scopePath,omitzero"`
+}
+
+func (t target) capability() capability {
+	a := t.action
+	c := capability{ID: t.id, Description: t.wording(), Effect: a.Effect, InputSchema: a.schema.shown, Approval: a.Approval, Offscreen: t.row.Offscreen, Hints: a.Hints}
+	if a.Handoff != nil {
+		c.Handoff = map[string]string{"reason": a.Handoff.Reason}
+	}
+	return c
+}
+
+// snapshot is all that a scope sees, with the row actions folded.
+type snapshot struct {
+	capabilities []capability
+	unavailable  []unavailable
+	rows         []row
+	state        wire.Raw
+}
+
+func (v view) snapshot(ctx context.Context) (s snapshot, err error) {
+	for _, a := range v.actions.shown(v.scope) {
+		if t := (target{id: a.ID, action: a}); s.offers(v.scope, t) {
+			s.capabilities = append(s.capabilities, t.capability())
+		}
+	}
+	for _, l := range v.lists.shown(v.scope) {
+		rows, err := l.rows(ctx)
+		if err != nil {
+			return s, err
+		}
+		s.rows = append(s.rows, rows...)
+		for _, a := range l.actions {
+			s.fold(v, a, rows)
+		}
+	}
+	var state wire.Object
+	for _, each := range v.state.shown(v.scope) {
+		value, err := each.Read(ctx)
+		var data wire.Raw
+		if err == nil {
+			data, err = toData(value, each.Sensitive)
+		}
+		if err != nil {
+			return s, fmt.Errorf("state %q: %w", each.ID, err)
+		}
+		state = append(state, wire.Member{Name: each.ID, Value: data})
+	}
+	s.state = state.Raw()
+	return s, nil
+}
+
+// offers reports whether a target can be called, and notes it if only its own condition stands in the way.
+func (s *snapshot) offers(allowed scope.Scope, t target) bool {
+	if !allowed.Covers(t.id) {
+		return false
+	}
+	ok, reason := t.available()
+	if !ok {
+		s.unavailable = append(s.unavailable, unavailable{t.id, t.wording(), reason, t.action.Hints.ScopePath})
+	}
+	return ok
+}
+
+func (s *snapshot) fold(v view, a *action, rows []row) {
+	var last target
+	count := folding{Param: "record"}
+	for _, r := range rows {
+		if t := (target{a.rowPrefix() + r.ID, a, r}); s.offers(v.scope, t) {
+			if last, count.Total = t, count.Total+1; r.Offscreen {
+				count.Offscreen++
+			}
+		}
+	}
+	switch {
+	case count.Total == 1:
+		s.capabilities = append(s.capabilities, last.capability())
+	case count.Total > 1:
+		folded := target{id: a.ID, action: a}.capability()
+		if folded.Record = count; v.plain(a.ID) != nil {
+			folded.ID = a.rowPrefix()
+		}
+		s.capabilities = append(s.capabilities, folded)
+	}
+}
+
+// plain returns the action of this id that is no row action, if the scope covers it.
+func (v view) plain(id string) *action {
+	if !v.scope.Covers(id) {
+		return nil
+	}
+	return v.actions.get(id)
+}
+
+// reaches reports whether the scope covers the action that a task or a region mentions.
+func (v view) reaches(id string) bool {
+	return v.scope.Covers(id) || slices.ContainsFunc(v.lists.shown(v.scope), func(l *list) bool {
+		return slices.ContainsFunc(l.actions, func(a *action) bool { return a.ID == id && v.scope.AllowsSomeRow(a.rowPrefix()) })
+	})
+}
+
+var errHidden = &refusal{"CAPABILITY_NOT_EXPOSED", "This capability is not exposed to this session. Describe lists those that are."}
+
+// resolve returns what an invoke would run at this moment, and with which input.
+func (v view) resolve(ctx context.Context, id string, input wire.Raw) (target, wire.Raw, error) {
+	members, _ := wire.Members(input)
+	t, err := v.find(ctx, id, members.Get("record"))
+	if err != nil {
+		return t, nil, err
+	}
+	if ok, reason := t.available(); !ok {
+		return t, nil, &Error{actionUnavailable, cmp.Or(reason, "This action is not available now.")}
+	}
+	if t.row.list != nil {
+		members = members.With("record", nil)
+	}
+	input, err = t.action.schema.check(members.Raw())
+	return t, input, err
+}
+
+func (v view) find(ctx context.Context, id string, record wire.Raw) (target, error) {
+	if a := v.plain(id); a != nil {
+		return target{id: id, action: a}, nil
+	}
+	named, _ := wire.String(record)
+	for _, l := range v.lists.shown(v.scope) {
+		for _, a := range l.actions {
+			prefix := a.rowPrefix()
+			rowID, concrete := strings.CutPrefix(id, prefix)
+			if id == a.ID || id == prefix {
+				rowID = named
+			} else if !concrete {
+				continue
+			}
+			switch {
+			case !v.scope.AllowsSomeRow(prefix):
+				continue
+			case blank(rowID):
+				return target{}, &Error{invalidParams, "input.record must be the id of a record, as a string."}
+			case !v.scope.Covers(prefix + rowID):
+				return target{}, errHidden
+			case record != nil && named != rowID:
+				return target{}, &Error{invalidParams, "input.record names another record than the capability does."}
+			}
+			return l.target(ctx, a, rowID)
+		}
+	}
+	if !v.scope.Allows(id, named) {
+		return target{}, errHidden
+	}
+	return target{}, &Error{actionNotFound, "The application has no such action now. Describe lists those that it has."}
+}
+
+func (l *list) target(ctx context.Context, a *action, rowID string) (target, error) {
+	rows, err := l.rows(ctx)
+	if err != nil {
+		return target{}, err
+	}
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.ID == rowID }); i >= 0 {
+		return target{a.rowPrefix() + rowID, a, rows[i]}, nil
+	}
+	return target{}, &Error{actionNotFound, "The application has no such record. Describe lists those that it has."}
+}

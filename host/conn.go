@@ -1,0 +1,244 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/postern/postern/client"
+	"github.com/postern/postern/internal/wire"
+)
+
+const (
+	bridgeProtocol = "pling.bridge/0.1"
+	dialTimeout    = 10 * time.Second
+	pingInterval   = 30 * time.Second
+	firstRetry     = 1500 * time.Millisecond
+	lastRetry      = 20 * time.Second
+	maxFrame       = 1 << 20
+)
+
+// Why a connection ends for good.
+var (
+	ErrSessionEnded = errors.New("host: the page session was revoked, has expired or is unknown: create another")
+	ErrReplaced     = errors.New("host: another connection took over the page session")
+	errOrigin       = errors.New("host: the gateway refused the connection: Origin must be one of the tenant's origins")
+)
+
+// Gateway says how a host reaches a gateway.
+type Gateway struct {
+	// Session comes from [client.Backend.CreatePageSession].
+	Session *client.PageSession
+	// Origin is one of the tenant's origins, as a page's browser would send it.
+	Origin string
+	// HTTPClient defaults to [http.DefaultClient].
+	HTTPClient *http.Client
+}
+
+// Conn is a host's connection to a gateway. When its socket breaks it comes back by itself, and the agent stays paired.
+type Conn struct {
+	gateway Gateway
+	bridge  *bridge
+	stop    context.CancelCauseFunc
+	done    chan struct{}
+	err     error // set when done closes
+}
+
+// Connect returns once the gateway has accepted the host. ctx bounds only that; [Conn.Close] ends the connection.
+func (h *Host) Connect(ctx context.Context, gateway Gateway) (*Conn, error) {
+	if gateway.Session == nil || blank(gateway.Origin) {
+		return nil, errors.New("host: Gateway needs a Session and an Origin")
+	}
+	direct := *cmp.Or(gateway.HTTPClient, http.DefaultClient)
+	// A redirect would carry the page's token to whichever host it names.
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	gateway.HTTPClient, gateway.Session = &direct, new(*gateway.Session)
+	c := &Conn{gateway: gateway, bridge: newBridge(h), done: make(chan struct{})}
+	socket, err := c.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		defer close(c.done)
+		c.stop(c.run(ctx, socket))
+		c.bridge.dismiss()
+		if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+			c.err = err
+		}
+	}()
+	return c, nil
+}
+
+// Wait blocks until the connection has ended for good. It returns nil after Close, and otherwise why, such as [ErrSessionEnded].
+func (c *Conn) Wait() error {
+	<-c.done
+	return c.err
+}
+
+// Close ends the connection, and the contexts of its calls. The page session and its agent stay valid, for a later Connect.
+func (c *Conn) Close() {
+	c.stop(nil)
+	<-c.done
+}
+
+// Agent returns the connected agent, if there is one.
+func (c *Conn) Agent() (Agent, bool) {
+	if s := c.bridge.current(); s != nil {
+		return s.caller(), true
+	}
+	return Agent{}, false
+}
+
+// Pairing is a code for the person to give to an agent. It works once.
+type Pairing struct {
+	Code      string
+	ExpiresAt time.Time
+}
+
+// Pair asks the gateway for a pairing code.
+func (c *Conn) Pair(ctx context.Context) (Pairing, error) {
+	answer, err := c.post(ctx, c.gateway.Session.PairingURL, map[string]string{})
+	if err != nil {
+		return Pairing{}, err
+	}
+	expiresAt, _ := wire.Integer(answer.Get("expiresAt"))
+	return Pairing{answer.Text("code"), time.UnixMilli(expiresAt)}, nil
+}
+
+// Disconnect shuts the agent out at once, denies what it was waiting for, and revokes its session.
+// After an error this Conn still refuses the agent, but its token is alive: call Disconnect again.
+func (c *Conn) Disconnect(ctx context.Context) error {
+	id := c.bridge.ban()
+	if id == "" {
+		return nil
+	}
+	_, err := c.post(ctx, c.gateway.Session.AgentSessionsURL+"/revoke", map[string]string{"agentSessionId": id})
+	return err
+}
+
+func (c *Conn) post(ctx context.Context, address string, body map[string]string) (wire.Object, error) {
+	body["pageToken"] = c.gateway.Session.Token
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(wire.Encode(body)))
+	if err != nil {
+		return nil, fmt.Errorf("host: %w", err)
+	}
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Origin": {c.gateway.Origin}}
+	response, err := c.gateway.HTTPClient.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("host: %w", err)
+	}
+	defer response.Body.Close()
+	data, _ := io.ReadAll(io.LimitReader(response.Body, maxFrame)) // what was cut short is no object
+	answer, isObject := wire.Members(data)
+	problem, _ := wire.Members(answer.Get("error"))
+	switch {
+	case problem.Text("code") == "PAGE_SESSION_INVALID":
+		return nil, ErrSessionEnded
+	case !isObject || response.StatusCode/100 != 2:
+		return nil, fmt.Errorf("host: %s answered HTTP %d %s %s", address, response.StatusCode, problem.Text("code"), problem.Text("message"))
+	}
+	return answer, nil
+}
+
+// dial returns a socket that the gateway has greeted.
+func (c *Conn) dial(ctx context.Context) (*socket, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	session := c.gateway.Session
+	ws, response, err := websocket.Dial(ctx, session.SurfaceURL+"?token="+url.QueryEscape(session.Token), //nolint:bodyclose // Dial closes it
+		&websocket.DialOptions{HTTPClient: c.gateway.HTTPClient, HTTPHeader: http.Header{"Origin": {c.gateway.Origin}}})
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		err = inner.Err // the rest quotes the address, and so the token
+	}
+	switch {
+	case response != nil && response.StatusCode == http.StatusUnauthorized:
+		return nil, ErrSessionEnded
+	case response != nil && response.StatusCode == http.StatusForbidden:
+		return nil, errOrigin
+	case err != nil:
+		return nil, fmt.Errorf("host: connect to %s: %w", session.SurfaceURL, err)
+	}
+	ws.SetReadLimit(maxFrame)
+	s := &socket{ws: ws}
+	s.write(wire.Encode(map[string]string{"type": "hello", "protocol": bridgeProtocol, "app": c.bridge.host.config.App}))
+	ack, err := s.read(ctx)
+	if err = cmp.Or(err, need(ack.Text("type") == "hello_ack" && ack.Text("protocol") == bridgeProtocol, "it does not speak "+bridgeProtocol)); err != nil {
+		_ = ws.CloseNow()
+		return nil, fmt.Errorf("host: greet %s: %w", session.SurfaceURL, err)
+	}
+	s.features, _ = wire.Strings(ack.Get("features"))
+	return s, nil
+}
+
+// run serves one socket after another, and returns why there will be no more.
+func (c *Conn) run(ctx context.Context, s *socket) (err error) {
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+		if s != nil {
+			err, pause = c.bridge.serve(ctx, s), firstRetry
+		}
+		if ctx.Err() != nil || errors.Is(err, ErrSessionEnded) || errors.Is(err, ErrReplaced) || errors.Is(err, errOrigin) {
+			return err
+		}
+		c.bridge.host.config.Log.WarnContext(ctx, "a host lost its gateway, and will try again", "error", err)
+		// The jitter spreads out the hosts that lost a gateway together.
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+		case <-ctx.Done():
+			return nil
+		}
+		s, err = c.dial(ctx)
+	}
+}
+
+// socket is one WebSocket. Any failure closes it, which its reader then reports.
+type socket struct {
+	ws       *websocket.Conn
+	features []string
+}
+
+func (s *socket) read(ctx context.Context) (wire.Object, error) {
+	_, data, err := s.ws.Read(ctx)
+	switch websocket.CloseStatus(err) {
+	case 4001:
+		return nil, ErrReplaced
+	case 4002, 4003:
+		return nil, ErrSessionEnded
+	}
+	if frame, ok := wire.Members(data); ok {
+		return frame, nil
+	}
+	return nil, err // a frame that is no object is ignored, like one of an unknown type
+}
+
+func (s *socket) write(frame wire.Raw) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), dialTimeout)
+	defer cancel()
+	return s.ws.Write(ctx, websocket.MessageText, frame) == nil
+}
+
+// keepAlive closes a socket that died without a word.
+func (s *socket) keepAlive(ctx context.Context) {
+	defer s.ws.CloseNow()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pingInterval):
+		}
+		waiting, cancel := context.WithTimeout(ctx, pingInterval)
+		err := s.ws.Ping(waiting)
+		if cancel(); err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package host
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/postern/postern/internal/wire"
+)
+
+// The gateway takes frames of 512 KiB, nested 64 deep. These leave room for the frame around the data.
+const (
+	maxBytes = 508 << 10
+	maxDepth = 56
+)
+
+// toData writes one of the application's values as JSON, without the sensitive keys.
+func toData(value any, sensitive []string) (wire.Raw, error) {
+	var written bytes.Buffer
+	encoder := json.NewEncoder(&written)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	data, unique := wire.Compact(written.Bytes())
+	if !unique || wire.TooDeep(data, maxDepth) {
+		return nil, fmt.Errorf("the value repeats a key, or is nested more than %d deep", maxDepth)
+	}
+	return without(wire.ValidText(data), sensitive), nil
+}
+
+func without(data wire.Raw, keys []string) wire.Raw {
+	switch {
+	case len(keys) == 0:
+	case data.Kind() == '[':
+		items, _ := wire.List(data)
+		for i, item := range items {
+			items[i] = without(item, keys)
+		}
+		return wire.Encode(items)
+	case data.Kind() == '{':
+		members, _ := wire.Members(data)
+		members = slices.DeleteFunc(members, func(member wire.Member) bool { return slices.Contains(keys, member.Name) })
+		for i, member := range members {
+			members[i].Value = without(member.Value, keys)
+		}
+		return members.Raw()
+	}
+	return data
+}
+
+// schema is an action's input schema.
+type schema struct {
+	// shown is what the agent is told, or nil if the action takes no input.
+	shown    wire.Raw
+	resolved *jsonschema.Resolved
+}
+
+func newSchema(declared json.RawMessage, onRow bool) (s schema, err error) {
+	var parsed jsonschema.Schema
+	if declared != nil {
+		data, err := toData(declared, nil)
+		if err == nil {
+			err = json.Unmarshal(data, &parsed)
+		}
+		members, isObject := wire.Members(data)
+		switch {
+		case err != nil:
+			return s, fmt.Errorf("InputSchema: %w", err)
+		case !isObject || members.Get("type") != nil && parsed.Type != "object":
+			return s, errors.New("InputSchema must describe an object")
+		case onRow && parsed.Properties["record"] != nil:
+			return s, errors.New("record names the row, so InputSchema cannot declare it")
+		}
+		s.shown = members.With("type", wire.Quote("object")).Raw()
+	}
+	if keyword := unknownKeyword(&parsed); keyword != "" {
+		return s, fmt.Errorf("InputSchema has the unknown keyword %q, which would check nothing", keyword)
+	}
+	composed := parsed.AllOf != nil || parsed.AnyOf != nil || parsed.OneOf != nil || parsed.Ref != ""
+	if parsed.AdditionalProperties == nil && !composed {
+		parsed.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}
+	}
+	if s.resolved, err = parsed.Resolve(nil); err != nil {
+		return s, fmt.Errorf("InputSchema: %w", err)
+	}
+	return s, nil
+}
+
+// unknownKeyword finds a misspelling, in the keywords that schemas are commonly built of.
+func unknownKeyword(s *jsonschema.Schema) string {
+	if s == nil {
+		return ""
+	}
+	for keyword := range s.Extra {
+		return keyword
+	}
+	inner := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not, s.If, s.Then, s.Else})
+	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
+		for _, each := range named {
+			inner = append(inner, each)
+		}
+	}
+	for _, each := range inner {
+		if keyword := unknownKeyword(each); keyword != "" {
+			return keyword
+		}
+	}
+	return ""
+}
+
+// check returns the input in canonical form, so that what is checked, shown, hashed and run is one text.
+func (s schema) check(input wire.Raw) (wire.Raw, error) {
+	if wouldRound(input) {
+		return nil, &Error{invalidParams, "The input holds a number that is too large. Send a whole number beyond 2^53 as a string."}
+	}
+	input = wire.ValidText(input)
+	var value any
+	err := input.Canonicalize()
+	if err == nil {
+		err = json.Unmarshal(input, &value)
+	}
+	if err == nil {
+		err = s.resolved.Validate(value)
+	}
+	if err != nil {
+		return nil, &Error{invalidParams, "The input does not fit the action's schema: " + err.Error()}
+	}
+	return input, nil
+}
+
+// wouldRound finds a number that as a double might name something else.
+func wouldRound(input wire.Raw) bool {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(input), jsontext.AllowInvalidUTF8(true))
+	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
+		if token.Kind() != '0' {
+			continue
+		}
+		text := []byte(token.String())
+		if number, err := strconv.ParseFloat(string(text), 64); err != nil || math.Abs(number) >= 1<<53 && !bytes.ContainsAny(text, "eE") {
+			return true
+		}
+	}
+	return false
+}

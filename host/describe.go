@@ -1,0 +1,265 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/internal/wire"
+)
+
+// The bounds of a description.
+const (
+	defaultWindow  = 8
+	maxWindow      = 100
+	maxNamed       = 20
+	maxRecordIDs   = 200
+	maxFeedback    = 20
+	maxUnavailable = 20
+)
+
+type query struct {
+	named         []string
+	offset, limit int
+	onlyChanged   bool
+}
+
+func parseQuery(input wire.Raw) (query, error) {
+	q := query{limit: defaultWindow}
+	members, _ := wire.Members(input)
+	for _, member := range members {
+		number, whole := wire.Integer(member.Value)
+		text, isText := wire.String(member.Value)
+		switch name := member.Name; {
+		case name == "offset" && whole && number >= 0:
+			q.offset = int(min(number, 1<<30))
+		case name == "limit" && whole && number >= 0:
+			q.limit = int(min(number, maxWindow))
+		case name == "capabilities" && oneOf(text, "full", "changed"):
+			q.onlyChanged = text == "changed"
+		case name == "record" && members.Get("offset") == nil && members.Get("limit") == nil:
+			if q.named, _ = wire.Strings(member.Value); isText {
+				q.named = []string{text}
+			}
+			if q.limit = len(q.named); q.limit < 1 || q.limit > maxNamed || slices.ContainsFunc(q.named, blank) {
+				return q, &refusal{invalidRequest, fmt.Sprintf("record must be one id, or a list of 1 to %d.", maxNamed)}
+			}
+		default:
+			return q, &refusal{invalidRequest, fmt.Sprintf(
+				"%.80q is wrong here. A describe takes record, or else offset and limit as whole numbers from 0, and capabilities as full or changed.", name)}
+		}
+	}
+	return q, nil
+}
+
+type description struct {
+	Protocol     string       `json:"protocol"`
+	App          string       `json:"app"`
+	Capabilities []capability `json:"capabilities"`
+	Unchanged    bool         `json:"capabilitiesUnchanged,omitzero"`
+	Total        *int         `json:"capabilitiesTotal,omitzero"`
+	Tasks        []Task       `json:"tasks,omitzero"`
+	Context      struct {
+		Page             wire.Raw      `json:"page,omitzero"`
+		Regions          []region      `json:"regions"`
+		Records          []wire.Raw    `json:"records"`
+		Window           *window       `json:"recordWindow,omitzero"`
+		RecordIDs        []string      `json:"recordIds"`
+		RecordIDsTotal   int           `json:"recordIdsTotal"`
+		State            wire.Raw      `json:"state"`
+		Feedback         []message     `json:"feedback"`
+		Unavailable      []unavailable `json:"unavailable"`
+		RecordsTotal     int           `json:"recordsTotal"`
+		FeedbackTotal    int           `json:"feedbackTotal"`
+		UnavailableTotal int           `json:"unavailableTotal"`
+	} `json:"context"`
+}
+
+type window struct {
+	Offset   int  `json:"offset"`
+	Limit    int  `json:"limit"`
+	Returned int  `json:"returned"`
+	Total    int  `json:"total"`
+	Next     *int `json:"next,omitzero"`
+}
+
+type region struct {
+	ID          string   `json:"id"`
+	Label       string   `json:"label,omitzero"`
+	Description string   `json:"description,omitzero"`
+	Role        string   `json:"role,omitzero"`
+	Order       int      `json:"order,omitzero"`
+	Total       int      `json:"total"`
+	Visible     int      `json:"visible"`
+	HasMore     bool     `json:"hasMore"`
+	Explore     []string `json:"explore"`
+}
+
+type message struct {
+	ID        string   `json:"id"`
+	Message   string   `json:"message"`
+	Severity  string   `json:"severity"`
+	Field     string   `json:"field,omitzero"`
+	ScopePath []string `json:"scopePath,omitzero"`
+}
+
+func (s *Session) describe(ctx context.Context, input wire.Raw) (wire.Raw, error) {
+	q, err := parseQuery(input)
+	if err != nil {
+		return nil, err
+	}
+	v := s.view()
+	now, err := v.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := description{Protocol: protocol, App: s.host.config.App, Capabilities: now.capabilities, Tasks: v.possibleTasks()}
+	c, messages := &d.Context, v.messages()
+	c.Regions, c.State = v.regionsOf(now.rows), now.state
+	c.Feedback, c.FeedbackTotal = first(messages, maxFeedback), len(messages)
+	c.Unavailable, c.UnavailableTotal = first(now.unavailable, maxUnavailable), len(now.unavailable)
+	c.RecordsTotal, c.RecordIDsTotal = len(now.rows), len(now.rows)
+	for _, r := range first(now.rows, maxRecordIDs) {
+		c.RecordIDs = append(c.RecordIDs, r.ID)
+	}
+	if c.Records, err = recordsOf(q.choose(now.rows)); err != nil {
+		return nil, err
+	}
+	if c.Page, err = s.host.location(); err != nil {
+		return nil, err
+	}
+	list := fingerprint(now.capabilities)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q.onlyChanged && list == s.lastList {
+		d.Capabilities, d.Unchanged, d.Total = nil, true, new(len(now.capabilities))
+	}
+	// Large records come in a shorter window, and next leads to the rest.
+	for ; ; c.Records = c.Records[:len(c.Records)/2] {
+		c.Window = q.window(len(c.Records), len(now.rows))
+		if data := wire.Encode(d); len(data) <= maxBytes {
+			s.lastList, s.known = list, idsOf(now.capabilities)
+			return data, nil
+		}
+		if q.named != nil || len(c.Records) < 2 {
+			return nil, &refusal{internalError, "The description is too large for one frame of 512 KiB. Ask for fewer records."}
+		}
+	}
+}
+
+func (h *Host) location() (wire.Raw, error) {
+	if h.config.Location != nil {
+		if page := h.config.Location(); page != nil {
+			return toData(page, nil)
+		}
+	}
+	return nil, nil
+}
+
+// fingerprint is the list without its row counts.
+func fingerprint(capabilities []capability) string {
+	capabilities = slices.Clone(capabilities)
+	for i := range capabilities {
+		capabilities[i].Record.Total, capabilities[i].Record.Offscreen = 0, 0
+	}
+	return string(wire.Encode(capabilities))
+}
+
+func idsOf(capabilities []capability) map[string]bool {
+	ids := make(map[string]bool, len(capabilities))
+	for _, c := range capabilities {
+		ids[c.ID] = true
+	}
+	return ids
+}
+
+func (q query) choose(rows []row) []row {
+	if q.named == nil {
+		return first(rows[min(q.offset, len(rows)):], q.limit)
+	}
+	return first(slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !slices.Contains(q.named, r.ID) }), maxWindow)
+}
+
+func (q query) window(returned, total int) *window {
+	w := &window{Offset: q.offset, Limit: q.limit, Returned: returned, Total: total}
+	switch {
+	case q.named == nil && q.offset+returned < total:
+		w.Next = new(q.offset + returned)
+	case q.named == nil && q.offset == 0:
+		return nil
+	}
+	return w
+}
+
+func recordsOf(rows []row) ([]wire.Raw, error) {
+	records := make([]wire.Raw, len(rows))
+	for i, r := range rows {
+		if r.Fields == nil {
+			r.Fields = map[string]any{}
+		}
+		fields, err := toData(r.Fields, r.list.Sensitive)
+		if err != nil {
+			return nil, fmt.Errorf("records %q: %w", r.list.ID, err)
+		}
+		records[i] = wire.Encode(struct {
+			ID     string   `json:"id"`
+			Label  string   `json:"label,omitzero"`
+			Fields wire.Raw `json:"fields"`
+			Scope  string   `json:"scope"`
+		}{r.ID, r.Label, fields, r.list.ID})
+	}
+	return records, nil
+}
+
+// regionsOf has a region for each list of records, to which a declared one of the same id adds.
+func (v view) regionsOf(rows []row) (regions []region) {
+	at := map[string]int{}
+	for i, l := range v.lists.shown(v.scope) {
+		regions, at[l.ID] = append(regions, region{ID: l.ID, Label: l.Label, Description: l.Description}), i
+	}
+	for _, r := range rows {
+		counted := &regions[at[r.list.ID]]
+		if counted.Total++; !r.Offscreen {
+			counted.Visible++
+		}
+	}
+	for _, declared := range v.regions.shown(v.scope) {
+		if _, isList := at[declared.ID]; !isList {
+			regions, at[declared.ID] = append(regions, region{ID: declared.ID}), len(regions)
+		}
+		r := &regions[at[declared.ID]]
+		r.Label, r.Description, r.Role, r.Order = cmp.Or(declared.Label, r.Label), cmp.Or(declared.Description, r.Description), declared.Role, declared.Order
+		r.Explore = slices.DeleteFunc(slices.Clone(declared.Explore), func(id string) bool { return !v.reaches(id) })
+		if declared.Count != nil {
+			r.Total, r.Visible = declared.Count()
+		}
+	}
+	for i, r := range regions {
+		regions[i].HasMore = r.Visible < r.Total
+	}
+	return regions
+}
+
+func (v view) possibleTasks() (tasks []Task) {
+	for _, declared := range v.tasks.shown(v.scope) {
+		task := *declared
+		task.Steps = slices.DeleteFunc(slices.Clone(task.Steps), func(step TaskStep) bool { return step.Optional && !v.reaches(step.Action) })
+		if !slices.ContainsFunc(task.Steps, func(step TaskStep) bool { return !v.reaches(step.Action) }) {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
+}
+
+func (v view) messages() (messages []message) {
+	for _, f := range v.feedback.shown(v.scope) {
+		if text := f.Read(); !blank(text) {
+			messages = append(messages, message{f.ID, text, cmp.Or(f.Severity, "info"), f.Field, f.ScopePath})
+		}
+	}
+	return messages
+}
+
+func first[T any](items []T, most int) []T { return items[:min(len(items), most)] }

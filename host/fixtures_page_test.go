@@ -1,0 +1,170 @@
+package host_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/host"
+)
+
+// The format is described in web/page/fixtures/README.md.
+type fixturePage struct {
+	Expose            []string
+	ApprovalTimeoutMs time.Duration
+	CanAsk            *bool
+	Witness           json.RawMessage
+	Actions           []fixtureAction
+	Records           []struct {
+		ID, Label, LabelField, Scope string
+		Fields, Sensitive, Offscreen []string
+		Items                        []map[string]any
+		Actions                      []fixtureAction
+	}
+	Regions []struct {
+		ID, Label, Scope string
+		Explore          []string
+		Count            *struct{ Total, Visible int }
+	}
+	State []struct {
+		ID, Scope string
+		Value     any
+		Sensitive []string
+	}
+	Feedback []struct{ ID, Message, Severity, Field, Scope string }
+	Tasks    []host.Task
+}
+
+type fixtureAction struct {
+	host.Hints
+	ID, Description           string
+	Effect                    host.Effect
+	Approval                  host.Approval
+	InputSchema               json.RawMessage
+	Returns, Available        any
+	Refuses                   *host.Error
+	Crashes                   bool
+	Adds                      []map[string]any
+	Sets                      map[string]any
+	UnavailableFor, Sensitive []string
+	Expect                    *bool
+	ExpectMs                  time.Duration
+	Handoff                   *struct {
+		Reason    string
+		TimeoutMs time.Duration
+		Fails     bool
+	}
+}
+
+// application is a fixture's page, with its data and what it saw in the present step.
+type application struct {
+	page fixturePage
+
+	mu     sync.Mutex
+	values map[string]any
+	seen   map[string]any
+}
+
+func (app *application) see(key string, value any) {
+	app.mu.Lock()
+	defer app.mu.Unlock()
+	app.seen[key] = value
+}
+
+func (app *application) declare(h *host.Host) {
+	app.values = map[string]any{}
+	for _, a := range app.page.Actions {
+		must(h.AddAction(app.action(a)))
+	}
+	for i, r := range app.page.Records {
+		records := host.Records{ID: r.ID, Label: r.Label, Scope: r.Scope, Sensitive: r.Sensitive, List: func(context.Context) (rows []host.Record, _ error) {
+			for _, item := range app.page.Records[i].Items {
+				row := host.Record{ID: fmt.Sprint(item["id"]), Fields: map[string]any{}}
+				row.Label, _ = item[r.LabelField].(string)
+				row.Offscreen = slices.Contains(r.Offscreen, row.ID)
+				for _, field := range r.Fields {
+					row.Fields[field] = item[field]
+				}
+				rows = append(rows, row)
+			}
+			return rows, nil
+		}}
+		for _, a := range r.Actions {
+			records.Actions = append(records.Actions, app.action(a))
+		}
+		must(h.AddRecords(records))
+	}
+	for _, r := range app.page.Regions {
+		region := host.Region{ID: r.ID, Label: r.Label, Scope: r.Scope, Explore: r.Explore}
+		if r.Count != nil {
+			region.Count = func() (int, int) { return r.Count.Total, r.Count.Visible }
+		}
+		must(h.AddRegion(region))
+	}
+	for _, s := range app.page.State {
+		app.values[s.ID] = s.Value
+		must(h.AddState(host.State{ID: s.ID, Scope: s.Scope, Sensitive: s.Sensitive, Read: func(context.Context) (any, error) { return app.values[s.ID], nil }}))
+	}
+	for _, f := range app.page.Feedback {
+		must(h.AddFeedback(host.Feedback{ID: f.ID, Severity: f.Severity, Field: f.Field, Scope: f.Scope, Read: func() string { return f.Message }}))
+	}
+	for _, task := range app.page.Tasks {
+		must(h.AddTask(task))
+	}
+}
+
+var errCrash = errors.New("secret-crash")
+
+func (app *application) action(a fixtureAction) host.Action {
+	action := host.Action{
+		ID: a.ID, Description: a.Description, Effect: a.Effect, Approval: a.Approval, InputSchema: a.InputSchema,
+		Sensitive: a.Sensitive, Hints: a.Hints, ExpectTimeout: a.ExpectMs * time.Millisecond,
+		Available: func(record host.Record) (bool, string) {
+			reason, _ := a.Available.(string)
+			return !slices.Contains(a.UnavailableFor, record.ID) && (a.Available == nil || a.Available == true), reason
+		},
+		Run: func(_ context.Context, call host.Call) (any, error) {
+			app.mu.Lock()
+			defer app.mu.Unlock()
+			app.seen["ran"] = append(app.seen["ran"].([]any), map[string]any{"action": a.ID, "input": call.Input, "record": call.Record.ID, "receipt": call.Receipt})
+			if a.Refuses != nil {
+				return nil, a.Refuses
+			}
+			if a.Adds != nil {
+				app.page.Records[0].Items = append(app.page.Records[0].Items, a.Adds...)
+			}
+			for key, value := range a.Sets {
+				app.values[key] = value
+			}
+			if a.Crashes {
+				return nil, errCrash
+			}
+			return a.Returns, nil
+		},
+	}
+	if a.Expect != nil {
+		action.Expect = func(host.Call, any) bool { return *a.Expect }
+	}
+	if a.Handoff != nil {
+		action.Handoff = &host.Handoff{Reason: a.Handoff.Reason, Timeout: a.Handoff.TimeoutMs * time.Millisecond}
+		if a.Handoff.Fails {
+			action.Handoff.Perform = func(context.Context, host.Call) (bool, error) { return false, errCrash }
+		}
+	}
+	return action
+}
+
+func (app *application) witness(_ context.Context, b host.Binding) (witnessed host.Witnessed, err error) {
+	app.see("binding", map[string]any{
+		"requestId": b.RequestID, "capability": b.Capability, "record": b.Record, "argsHash": b.ArgsHash,
+		"userId": b.UserID, "agentId": b.AgentID, "sessionId": b.SessionID,
+	})
+	if string(app.page.Witness) == `"fails"` {
+		return witnessed, errCrash
+	}
+	return witnessed, json.Unmarshal(app.page.Witness, &witnessed)
+}
