@@ -12,6 +12,9 @@ import { covers, coversSomeRow, shown } from "./scope.js";
 /** @typedef {{id: string, action: Action<any>, row?: Row}} Concrete One action, on one row if it is a row action. */
 /** @typedef {Concrete & {args: JsonObject, description: string}} Target */
 
+/** The key of an action's schema for the agent, where that is not the one that is checked. */
+export const SHOWN_SCHEMA = Symbol("shown schema");
+
 /**
  * @param {Records<any>} records
  * @returns {Row[]}
@@ -60,7 +63,7 @@ function capabilityOf(concrete) {
     id,
     description: wording(concrete),
     effect: action.effect,
-    inputSchema: action.inputSchema && { type: "object", ...action.inputSchema },
+    inputSchema: action.inputSchema && { type: "object", ...(Reflect.get(action, SHOWN_SCHEMA) ?? action.inputSchema) },
     approval: approvalOf(action),
     handoff: action.handoff && { reason: action.handoff.reason },
     offscreen: row?.records.offscreen?.(row.item) ? true : undefined,

@@ -62,6 +62,7 @@ const SHAPES = {
     required: { id, title: text },
     optional: { description: text, examples: texts, risk: effect, fields: objects, steps: objects, playbook: texts },
   },
+  webmcp: { required: { allow: texts }, optional: { withoutApproval: texts } },
   field: { required: { name: text, label: text }, optional: { type: text, description: text, required: flag } },
   step: { required: { action: id, label: text }, optional: { summary: text, optional: flag } },
 };

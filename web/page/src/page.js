@@ -7,6 +7,7 @@ import { createPairing } from "./gateway.js";
 import { Host } from "./host.js";
 import { mountPanel } from "./panel.js";
 import { Registry } from "./registry.js";
+import { offerTools } from "./webmcp.js";
 
 export { ActionError } from "./errors.js";
 export { revealText } from "./text.js";
@@ -23,6 +24,7 @@ export { revealText } from "./text.js";
 /** @typedef {import("./types.js").State} State */
 /** @typedef {import("./types.js").Task} Task */
 /** @typedef {import("./types.js").View} View */
+/** @typedef {import("./types.js").WebMCPOptions} WebMCPOptions */
 
 const MAX_CALLS = 20;
 
@@ -148,6 +150,15 @@ export class Page extends EventTarget {
    */
   task(task) {
     return this.#registry.addTask(task);
+  }
+
+  /**
+   * Offers the named tools of `document.modelContext` as actions, as they come and go.
+   * @param {WebMCPOptions} options
+   * @returns {() => void} Withdraws them.
+   */
+  webmcp(options) {
+    return offerTools(this.#registry, options, this.#onError, this.#open.signal);
   }
 
   /**

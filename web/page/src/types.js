@@ -138,6 +138,12 @@
  */
 
 /**
+ * @typedef {object} WebMCPOptions
+ * @property {string[]} allow The exact names of the tools to offer.
+ * @property {string[]} [withoutApproval] Those of them that may run unasked although they are not marked read-only.
+ */
+
+/**
  * What an approval is bound to.
  * @typedef {object} Binding
  * @property {string} challengeId

@@ -12,6 +12,8 @@ import { WebSocketServer } from "ws";
 
 const executablePath = process.env.CHROMIUM ?? process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
 const skip = !executablePath && !process.env.CI && "Chromium is not on PATH, and CHROMIUM is not set";
+/** A test file may add to Chromium's flags before its first test. */
+export const flags = [];
 let launched;
 after(async () => (await launched)?.close());
 
@@ -139,7 +141,7 @@ async function startWorld(t) {
   });
 
   assert.ok(executablePath, "CI is set, but Chromium is not on PATH and CHROMIUM is not set");
-  const context = await (await (launched ??= chromium.launch({ executablePath }))).newContext({ viewport: { width: 900, height: 900 } });
+  const context = await (await (launched ??= chromium.launch({ executablePath, args: flags }))).newContext({ viewport: { width: 900, height: 900 } });
   t.after(() => context.close());
   const crashes = [];
   context.on("weberror", (event) => crashes.push(event.error()));

@@ -51,6 +51,12 @@ export class Page extends EventTarget {
      */
     task(task: Task): () => void;
     /**
+     * Offers the named tools of `document.modelContext` as actions, as they come and go.
+     * @param {WebMCPOptions} options
+     * @returns {() => void} Withdraws them.
+     */
+    webmcp(options: WebMCPOptions): () => void;
+    /**
      * Appends the connect panel to an element.
      * @param {Element | null} parent
      * @returns {() => void} Removes the panel.
@@ -91,3 +97,4 @@ export type Region = import("./types.js").Region;
 export type State = import("./types.js").State;
 export type Task = import("./types.js").Task;
 export type View = import("./types.js").View;
+export type WebMCPOptions = import("./types.js").WebMCPOptions;

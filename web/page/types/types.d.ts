@@ -264,6 +264,16 @@ export type Task = {
     }[] | undefined;
     playbook?: string[] | undefined;
 };
+export type WebMCPOptions = {
+    /**
+     * The exact names of the tools to offer.
+     */
+    allow: string[];
+    /**
+     * Those of them that may run unasked although they are not marked read-only.
+     */
+    withoutApproval?: string[] | undefined;
+};
 /**
  * What an approval is bound to.
  */

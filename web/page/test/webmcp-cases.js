@@ -1,0 +1,102 @@
+// What holds for any document.modelContext, and the steps that tests of one share.
+import assert from "node:assert/strict";
+import { browserTest, button, ran, until } from "./browser.js";
+
+/** Gives the tab `register(name, more)`, `unregister(name)` and `errors`. */
+function helpers() {
+  const registrations = new Map();
+  globalThis.errors = [];
+  console.error = (error) => globalThis.errors.push(error.message);
+  globalThis.unregister = (name) => registrations.get(name).abort();
+  globalThis.register = (name, { returns, ...more } = {}) => {
+    registrations.set(name, new AbortController());
+    const execute = async (input) => {
+      globalThis.ran.push({ id: name, input });
+      if (returns === "throws") throw new Error("secret");
+      return returns ?? "done";
+    };
+    return document.modelContext.registerTool({ name, description: `Do ${name}`, execute, ...more }, { signal: registrations.get(name).signal });
+  };
+}
+
+export async function start(world, install) {
+  const { tab, session } = await world.paired({ scope: ["*"] });
+  await install(tab);
+  await tab.evaluate(helpers);
+  const answer = async (...call) => (await session.frame("response", session.request(...call))).response.result;
+  const own = ["add_task", "slow", "sign", "delete"];
+  /** Waits until exactly these tools are offered, and returns them by name. */
+  const offered = (...names) => until(`the tools ${names}`, async () => {
+    const tools = (await answer()).capabilities.filter(({ id }) => !own.includes(id));
+    return String(tools.map(({ id }) => id).sort()) === String(names.sort()) && Object.fromEntries(tools.map((tool) => [tool.id, tool]));
+  });
+  return { tab, session, answer, offered };
+}
+
+export function commonCases(install) {
+  browserTest("only the allowed tools are offered, as they come and go", async (world) => {
+    const { tab, answer, offered } = await start(world, install);
+    const inputSchema = { type: "object", properties: { text: { type: "string" }, toString: {} }, required: ["text"] };
+    await tab.evaluate(async (inputSchema) => {
+      const annotations = { readOnlyHint: true };
+      await globalThis.register("shop.search", { title: "Search", inputSchema, annotations, returns: { hits: 2 } });
+      await globalThis.register("private", { annotations });
+      globalThis.withdraw = globalThis.page.webmcp({ allow: ["shop.search", "later"] });
+    }, inputSchema);
+    assert.deepEqual(await offered("shop.search"), { "shop.search": { id: "shop.search", label: "Search", description: "Do shop.search", effect: "read", inputSchema } });
+    assert.deepEqual(await answer("shop.search", { text: "tea", toString: 1 }), { result: { hits: 2 } });
+    assert.equal((await answer("shop.search", { text: 1 })).error.code, "INVALID_PARAMS");
+    assert.equal((await answer("private")).error.code, "ACTION_NOT_FOUND");
+    assert.deepEqual(await ran(tab), [{ id: "shop.search", input: { text: "tea", toString: 1 } }]);
+
+    await tab.evaluate(() => globalThis.register("later", { annotations: { readOnlyHint: true } }));
+    await offered("later", "shop.search");
+    assert.deepEqual(await answer("later"), { result: "done" });
+    await tab.evaluate(() => globalThis.unregister("shop.search"));
+    await offered("later");
+    await tab.evaluate(async () => {
+      globalThis.withdraw();
+      await globalThis.register("shop.search");
+    });
+    await offered();
+  });
+
+  browserTest("a tool not marked read-only needs approval, unless the application says otherwise", async (world) => {
+    const { tab, session, answer, offered } = await start(world, install);
+    await tab.evaluate(async () => {
+      await globalThis.register("pay", { annotations: { consequentialHint: true } });
+      await globalThis.register("unmarked");
+      await globalThis.register("add_to_cart");
+      globalThis.page.webmcp({ allow: ["pay", "unmarked", "add_to_cart"], withoutApproval: ["add_to_cart"] });
+    });
+    const tools = await offered("pay", "unmarked", "add_to_cart");
+    assert.deepEqual([tools.pay.approval, tools.unmarked.approval, tools.add_to_cart.approval], ["always", "always", undefined]);
+    for (const [name, press, outcome] of [["pay", "Deny", "PERMISSION_DENIED"], ["unmarked", "Approve", "ok"]]) {
+      const request = session.request(name);
+      await button(tab, press).click();
+      assert.equal(await session.outcome(request), outcome);
+    }
+    await answer("add_to_cart");
+    assert.deepEqual((await ran(tab)).map(({ id }) => id), ["unmarked", "add_to_cart"]);
+  });
+
+  browserTest("an odd tool fails alone, and what a tool throws stays in the page", async (world) => {
+    const { tab, answer, offered } = await start(world, install);
+    const inputSchema = { type: "object", $defs: { n: { multipleOf: 2 } }, properties: { n: { $ref: "#/$defs/n" } } };
+    await tab.evaluate(async (inputSchema) => {
+      await globalThis.register("add_task");
+      await globalThis.register("even", { inputSchema });
+      await globalThis.register("crash", { returns: "throws" });
+      await globalThis.register("refuse", { returns: { isError: true, content: [{ type: "text", text: "Sold out" }] } });
+      const allow = ["add_task", "even", "crash", "refuse"];
+      globalThis.page.webmcp({ allow, withoutApproval: allow });
+    }, inputSchema);
+    assert.deepEqual((await offered("even", "crash", "refuse")).even.inputSchema, inputSchema);
+    assert.deepEqual(await answer("even", { n: 2 }), { result: "done" });
+    assert.match(String(await tab.evaluate(() => globalThis.errors)), /"add_task" is already declared/);
+    assert.deepEqual((await answer("refuse")).error, { code: "EXECUTION_FAILED", message: "Sold out" });
+    const { error } = await answer("crash");
+    assert.equal(error.code, "EXECUTION_FAILED");
+    assert.doesNotMatch(error.message, /secret/);
+  });
+}
