@@ -19,6 +19,7 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		t.Errorf("defaults: %+v, %+v", shop, want.Limits)
 	}
 	for _, file := range []string{
+		clean + "    rateLimit:\nlimits:\n  # pairingTtlMs: 1\n",
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"\ufeff{\r\n\t\"tenants\": [\r\n\t\t{\"id\":\" shop \", \"origins\": [\" HTTPS://Shop.Example:443/ \"]}\r\n\t]\r\n}\r\n",
 		`{"tenants":[{"id":"shop","origins":["https:\/\/shop.example"],"rateLimit":{"windowMs":6e4}}]}`,

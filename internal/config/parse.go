@@ -39,7 +39,8 @@ func Parse(data []byte) (*Settings, error) {
 		}
 	}
 	settings := &Settings{Limits: defaultLimits()}
-	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo), withDefaults(defaultConsumer), json.UnmarshalFromFunc(refuseNoScope))
+	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo), withDefaults(defaultConsumer),
+		keepIfEmpty[Settings](), keepIfEmpty[Limits](), keepIfEmpty[RateLimit](), keepIfEmpty[Quotas](), json.UnmarshalFromFunc(refuseNoScope))
 	if err := json.Unmarshal(document, settings, json.RejectUnknownMembers(true), json.WithUnmarshalers(defaults)); err != nil {
 		return nil, explain(err)
 	}
@@ -54,6 +55,16 @@ func withDefaults[T any](defaults func() T) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(_ *jsontext.Decoder, into *T) error {
 		*into = defaults()
 		return errors.ErrUnsupported // go on with the usual decoding
+	})
+}
+
+// keepIfEmpty leaves the defaults of a section whose keys were all commented out.
+func keepIfEmpty[T any]() *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *T) error {
+		if decoder.PeekKind() == 'n' {
+			return decoder.SkipValue()
+		}
+		return errors.ErrUnsupported
 	})
 }
 
