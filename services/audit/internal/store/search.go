@@ -145,8 +145,7 @@ func (q *search) searchBlocks(ctx context.Context, from, to int64) error {
 	for _, t := range q.filter.terms {
 		sum := digest(t.value)
 		err := q.eachColumn(ctx, t.field, 2*blockSize, left, func(block int64, data []byte) {
-			want := fingerprint(sum, block)
-			left.keep(block, func(offset int) bool { return binary.BigEndian.Uint16(data[2*offset:]) == want })
+			left.set(block, withFingerprint(left[block], data, fingerprint(sum, block)))
 		})
 		if err != nil {
 			return err
@@ -169,16 +168,23 @@ func (q *search) searchBlocks(ctx context.Context, from, to int64) error {
 	return q.fetch(ctx, positions)
 }
 
-func (c candidates) keep(block int64, matches func(offset int) bool) {
-	var kept []uint16
-	for _, offset := range c[block] {
-		if matches(int(offset)) {
-			kept = append(kept, offset)
-		}
-	}
-	if c[block] = kept; kept == nil {
+func (c candidates) set(block int64, offsets []uint16) {
+	if c[block] = offsets; len(offsets) == 0 {
 		delete(c, block)
 	}
+}
+
+// withFingerprint is a search's inner loop.
+func withFingerprint(offsets []uint16, column []byte, want uint16) []uint16 {
+	var kept [blockSize]uint16
+	n := 0
+	for _, offset := range offsets {
+		kept[n] = offset
+		if binary.BigEndian.Uint16(column[2*int(offset):]) == want {
+			n++
+		}
+	}
+	return slices.Clone(kept[:n])
 }
 
 func (q *search) narrowByTime(ctx context.Context, left candidates) error {
@@ -195,7 +201,9 @@ func (q *search) narrowByTime(ctx context.Context, left candidates) error {
 		return err
 	}
 	return q.eachColumn(ctx, timesColumn, 8*blockSize, straddling, func(block int64, times []byte) {
-		left.keep(block, func(offset int) bool { return q.filter.covers(int64(binary.BigEndian.Uint64(times[8*offset:]))) })
+		left.set(block, slices.DeleteFunc(slices.Clone(everyOffset), func(offset uint16) bool {
+			return !q.filter.covers(int64(binary.BigEndian.Uint64(times[8*int(offset):])))
+		}))
 	})
 }
 

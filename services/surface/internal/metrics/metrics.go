@@ -57,7 +57,11 @@ func New(meter metric.Meter) (*Set, error) {
 		pageTime:         seconds("page.duration", "The part of a call's time spent waiting for the page.", latency...),
 		approvalWait:     seconds("approval.wait", "How long an approval was pending.", 1, 2.5, 5, 10, 30, 60, 120, 300, 900),
 	}
-	return set, errors.Join(failures...)
+	if err := errors.Join(failures...); err != nil {
+		return nil, err
+	}
+	set.DroppedEvents.Add(context.Background(), 0) // so that an alert sees its first rise
+	return set, nil
 }
 
 func (s *Set) labelled(labels callLabels) metric.MeasurementOption {
