@@ -105,6 +105,10 @@ type Limits struct {
 	SessionRetention   Millis `json:"sessionRetentionMs"`
 	EventRetention     Millis `json:"eventRetentionMs"`
 	AuditRetention     Millis `json:"auditRetentionMs"`
+	GrantIdle          Millis `json:"grantIdleMs"`
+	AccessTokenTTL     Millis `json:"accessTokenTtlMs"`
+	RefreshGrace       Millis `json:"refreshGraceMs"`
+	MaxUnusedClients   int64  `json:"maxUnusedOAuthClients"`
 }
 
 func defaultLimits() Limits {
@@ -113,6 +117,7 @@ func defaultLimits() Limits {
 		ResultTTL: 10 * minute, ReplayWindow: hour, MaxPairingClaims: 30, PairingClaimWindow: 10 * minute,
 		PingInterval: 30 * second, MaxAuditBacklog: 1_000_000, MaxStreamsPerUser: 16,
 		SessionRetention: day, EventRetention: 7 * day,
+		GrantIdle: 7 * day, AccessTokenTTL: 15 * minute, RefreshGrace: 30 * second, MaxUnusedClients: 10_000,
 	}
 }
 

@@ -17,6 +17,11 @@ const (
 	Agent      = "plg_agent_"
 	Delegation = "plg_dlg_"
 	Key        = "postern_key_"
+	// The secrets of OAuth clients.
+	AuthorizationCode = "postern_code_"
+	Access            = "postern_access_"
+	Refresh           = "postern_refresh_"
+	ClientSecret      = "postern_secret_"
 )
 
 // New returns a secret: the prefix and 32 random bytes.

@@ -85,6 +85,8 @@ type Authority struct {
 	TenantId   string      `protobuf:"bytes,3,opt,name=tenant_id,json=tenantId,proto3" json:"tenant_id,omitempty"`
 	// The page session of a paired agent.
 	PageSessionId string `protobuf:"bytes,4,opt,name=page_session_id,json=pageSessionId,proto3" json:"page_session_id,omitempty"`
+	// For an OAuth client, the only addresses at which its tokens are good.
+	Resources     []string `protobuf:"bytes,5,rep,name=resources,proto3" json:"resources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,15 +149,26 @@ func (x *Authority) GetPageSessionId() string {
 	return ""
 }
 
+func (x *Authority) GetResources() []string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 type PairRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	TenantId string                 `protobuf:"bytes,1,opt,name=tenant_id,json=tenantId,proto3" json:"tenant_id,omitempty"`
 	UserId   string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	AgentId  string                 `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
 	// Already checked against the gateway's limits.
-	Scope         []string `protobuf:"bytes,4,rep,name=scope,proto3" json:"scope,omitempty"`
-	ExpiresAt     int64    `protobuf:"varint,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	PageSessionId string   `protobuf:"bytes,6,opt,name=page_session_id,json=pageSessionId,proto3" json:"page_session_id,omitempty"`
+	Scope     []string `protobuf:"bytes,4,rep,name=scope,proto3" json:"scope,omitempty"`
+	ExpiresAt int64    `protobuf:"varint,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// Empty if the delegation follows its user.
+	PageSessionId string `protobuf:"bytes,6,opt,name=page_session_id,json=pageSessionId,proto3" json:"page_session_id,omitempty"`
+	// The delegation follows its user, and ends early if it lies unused.
+	Follows       bool        `protobuf:"varint,7,opt,name=follows,proto3" json:"follows,omitempty"`
+	Oauth         *OAuthTerms `protobuf:"bytes,8,opt,name=oauth,proto3" json:"oauth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +245,363 @@ func (x *PairRequest) GetPageSessionId() string {
 	return ""
 }
 
+func (x *PairRequest) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
+func (x *PairRequest) GetOauth() *OAuthTerms {
+	if x != nil {
+		return x.Oauth
+	}
+	return nil
+}
+
+// What an authorization code is bound to.
+type OAuthTerms struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ClientId    string                 `protobuf:"bytes,1,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	RedirectUri string                 `protobuf:"bytes,2,opt,name=redirect_uri,json=redirectUri,proto3" json:"redirect_uri,omitempty"`
+	// PKCE, S256.
+	CodeChallenge string   `protobuf:"bytes,3,opt,name=code_challenge,json=codeChallenge,proto3" json:"code_challenge,omitempty"`
+	Resources     []string `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OAuthTerms) Reset() {
+	*x = OAuthTerms{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OAuthTerms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OAuthTerms) ProtoMessage() {}
+
+func (x *OAuthTerms) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OAuthTerms.ProtoReflect.Descriptor instead.
+func (*OAuthTerms) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *OAuthTerms) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *OAuthTerms) GetRedirectUri() string {
+	if x != nil {
+		return x.RedirectUri
+	}
+	return ""
+}
+
+func (x *OAuthTerms) GetCodeChallenge() string {
+	if x != nil {
+		return x.CodeChallenge
+	}
+	return ""
+}
+
+func (x *OAuthTerms) GetResources() []string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+type ExchangeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Grant:
+	//
+	//	*ExchangeRequest_Code
+	//	*ExchangeRequest_RefreshToken
+	Grant isExchangeRequest_Grant `protobuf_oneof:"grant"`
+	// What the client presents. The challenge is the one that its verifier gives. A redirect or resource may be left out.
+	Terms         *OAuthTerms `protobuf:"bytes,3,opt,name=terms,proto3" json:"terms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeRequest) Reset() {
+	*x = ExchangeRequest{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeRequest) ProtoMessage() {}
+
+func (x *ExchangeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeRequest.ProtoReflect.Descriptor instead.
+func (*ExchangeRequest) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ExchangeRequest) GetGrant() isExchangeRequest_Grant {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+func (x *ExchangeRequest) GetCode() string {
+	if x != nil {
+		if x, ok := x.Grant.(*ExchangeRequest_Code); ok {
+			return x.Code
+		}
+	}
+	return ""
+}
+
+func (x *ExchangeRequest) GetRefreshToken() string {
+	if x != nil {
+		if x, ok := x.Grant.(*ExchangeRequest_RefreshToken); ok {
+			return x.RefreshToken
+		}
+	}
+	return ""
+}
+
+func (x *ExchangeRequest) GetTerms() *OAuthTerms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+type isExchangeRequest_Grant interface {
+	isExchangeRequest_Grant()
+}
+
+type ExchangeRequest_Code struct {
+	Code string `protobuf:"bytes,1,opt,name=code,proto3,oneof"`
+}
+
+type ExchangeRequest_RefreshToken struct {
+	RefreshToken string `protobuf:"bytes,2,opt,name=refresh_token,json=refreshToken,proto3,oneof"`
+}
+
+func (*ExchangeRequest_Code) isExchangeRequest_Grant() {}
+
+func (*ExchangeRequest_RefreshToken) isExchangeRequest_Grant() {}
+
+type ExchangeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An OAuth error code and its description. If set, nothing else is.
+	Error            string   `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	ErrorDescription string   `protobuf:"bytes,2,opt,name=error_description,json=errorDescription,proto3" json:"error_description,omitempty"`
+	AccessToken      string   `protobuf:"bytes,3,opt,name=access_token,json=accessToken,proto3" json:"access_token,omitempty"`
+	RefreshToken     string   `protobuf:"bytes,4,opt,name=refresh_token,json=refreshToken,proto3" json:"refresh_token,omitempty"`
+	ExpiresInMs      int64    `protobuf:"varint,5,opt,name=expires_in_ms,json=expiresInMs,proto3" json:"expires_in_ms,omitempty"`
+	Scope            []string `protobuf:"bytes,6,rep,name=scope,proto3" json:"scope,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ExchangeResponse) Reset() {
+	*x = ExchangeResponse{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeResponse) ProtoMessage() {}
+
+func (x *ExchangeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeResponse.ProtoReflect.Descriptor instead.
+func (*ExchangeResponse) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ExchangeResponse) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *ExchangeResponse) GetErrorDescription() string {
+	if x != nil {
+		return x.ErrorDescription
+	}
+	return ""
+}
+
+func (x *ExchangeResponse) GetAccessToken() string {
+	if x != nil {
+		return x.AccessToken
+	}
+	return ""
+}
+
+func (x *ExchangeResponse) GetRefreshToken() string {
+	if x != nil {
+		return x.RefreshToken
+	}
+	return ""
+}
+
+func (x *ExchangeResponse) GetExpiresInMs() int64 {
+	if x != nil {
+		return x.ExpiresInMs
+	}
+	return 0
+}
+
+func (x *ExchangeResponse) GetScope() []string {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+type SurrenderRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	ClientId      string                 `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurrenderRequest) Reset() {
+	*x = SurrenderRequest{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurrenderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurrenderRequest) ProtoMessage() {}
+
+func (x *SurrenderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurrenderRequest.ProtoReflect.Descriptor instead.
+func (*SurrenderRequest) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SurrenderRequest) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *SurrenderRequest) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+type SurrenderResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The token is another client's, and stays as it was.
+	WrongClient   bool `protobuf:"varint,1,opt,name=wrong_client,json=wrongClient,proto3" json:"wrong_client,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurrenderResponse) Reset() {
+	*x = SurrenderResponse{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurrenderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurrenderResponse) ProtoMessage() {}
+
+func (x *SurrenderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurrenderResponse.ProtoReflect.Descriptor instead.
+func (*SurrenderResponse) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SurrenderResponse) GetWrongClient() bool {
+	if x != nil {
+		return x.WrongClient
+	}
+	return false
+}
+
 type PairResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Authority     *Authority             `protobuf:"bytes,1,opt,name=authority,proto3" json:"authority,omitempty"`
@@ -242,7 +612,7 @@ type PairResponse struct {
 
 func (x *PairResponse) Reset() {
 	*x = PairResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[2]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +624,7 @@ func (x *PairResponse) String() string {
 func (*PairResponse) ProtoMessage() {}
 
 func (x *PairResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[2]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +637,7 @@ func (x *PairResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PairResponse.ProtoReflect.Descriptor instead.
 func (*PairResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{2}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PairResponse) GetAuthority() *Authority {
@@ -295,7 +665,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[3]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +677,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[3]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +690,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{3}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *VerifyRequest) GetTokenHashes() []string {
@@ -349,7 +719,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[4]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +731,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[4]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +744,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{4}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *VerifyResponse) GetTokens() []*Authority {
@@ -400,7 +770,7 @@ type RotatePairedRequest struct {
 
 func (x *RotatePairedRequest) Reset() {
 	*x = RotatePairedRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[5]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +782,7 @@ func (x *RotatePairedRequest) String() string {
 func (*RotatePairedRequest) ProtoMessage() {}
 
 func (x *RotatePairedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[5]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +795,7 @@ func (x *RotatePairedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotatePairedRequest.ProtoReflect.Descriptor instead.
 func (*RotatePairedRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{5}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RotatePairedRequest) GetTokenHash() string {
@@ -445,7 +815,7 @@ type RotatePairedResponse struct {
 
 func (x *RotatePairedResponse) Reset() {
 	*x = RotatePairedResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[6]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +827,7 @@ func (x *RotatePairedResponse) String() string {
 func (*RotatePairedResponse) ProtoMessage() {}
 
 func (x *RotatePairedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[6]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +840,7 @@ func (x *RotatePairedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotatePairedResponse.ProtoReflect.Descriptor instead.
 func (*RotatePairedResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{6}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RotatePairedResponse) GetAuthority() *Authority {
@@ -504,7 +874,7 @@ type EndRequest struct {
 
 func (x *EndRequest) Reset() {
 	*x = EndRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[7]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +886,7 @@ func (x *EndRequest) String() string {
 func (*EndRequest) ProtoMessage() {}
 
 func (x *EndRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[7]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +899,7 @@ func (x *EndRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndRequest.ProtoReflect.Descriptor instead.
 func (*EndRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{7}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *EndRequest) GetTenantId() string {
@@ -612,7 +982,7 @@ type EndResponse struct {
 
 func (x *EndResponse) Reset() {
 	*x = EndResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[8]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +994,7 @@ func (x *EndResponse) String() string {
 func (*EndResponse) ProtoMessage() {}
 
 func (x *EndResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[8]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +1007,7 @@ func (x *EndResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndResponse.ProtoReflect.Descriptor instead.
 func (*EndResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{8}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EndResponse) GetEnded() []*Authority {
@@ -651,14 +1021,15 @@ var File_postern_delegation_v1_authority_proto protoreflect.FileDescriptor
 
 const file_postern_delegation_v1_authority_proto_rawDesc = "" +
 	"\n" +
-	"%postern/delegation/v1/authority.proto\x12\x15postern.delegation.v1\x1a&postern/delegation/v1/credential.proto\"\xd0\x01\n" +
+	"%postern/delegation/v1/authority.proto\x12\x15postern.delegation.v1\x1a&postern/delegation/v1/credential.proto\"\xee\x01\n" +
 	"\tAuthority\x12;\n" +
 	"\bstanding\x18\x01 \x01(\x0e2\x1f.postern.delegation.v1.StandingR\bstanding\x12A\n" +
 	"\n" +
 	"credential\x18\x02 \x01(\v2!.postern.delegation.v1.CredentialR\n" +
 	"credential\x12\x1b\n" +
 	"\ttenant_id\x18\x03 \x01(\tR\btenantId\x12&\n" +
-	"\x0fpage_session_id\x18\x04 \x01(\tR\rpageSessionId\"\xbb\x01\n" +
+	"\x0fpage_session_id\x18\x04 \x01(\tR\rpageSessionId\x12\x1c\n" +
+	"\tresources\x18\x05 \x03(\tR\tresources\"\x8e\x02\n" +
 	"\vPairRequest\x12\x1b\n" +
 	"\ttenant_id\x18\x01 \x01(\tR\btenantId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x19\n" +
@@ -666,7 +1037,32 @@ const file_postern_delegation_v1_authority_proto_rawDesc = "" +
 	"\x05scope\x18\x04 \x03(\tR\x05scope\x12\x1d\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\x03R\texpiresAt\x12&\n" +
-	"\x0fpage_session_id\x18\x06 \x01(\tR\rpageSessionId\"d\n" +
+	"\x0fpage_session_id\x18\x06 \x01(\tR\rpageSessionId\x12\x18\n" +
+	"\afollows\x18\a \x01(\bR\afollows\x127\n" +
+	"\x05oauth\x18\b \x01(\v2!.postern.delegation.v1.OAuthTermsR\x05oauth\"\x91\x01\n" +
+	"\n" +
+	"OAuthTerms\x12\x1b\n" +
+	"\tclient_id\x18\x01 \x01(\tR\bclientId\x12!\n" +
+	"\fredirect_uri\x18\x02 \x01(\tR\vredirectUri\x12%\n" +
+	"\x0ecode_challenge\x18\x03 \x01(\tR\rcodeChallenge\x12\x1c\n" +
+	"\tresources\x18\x04 \x03(\tR\tresources\"\x90\x01\n" +
+	"\x0fExchangeRequest\x12\x14\n" +
+	"\x04code\x18\x01 \x01(\tH\x00R\x04code\x12%\n" +
+	"\rrefresh_token\x18\x02 \x01(\tH\x00R\frefreshToken\x127\n" +
+	"\x05terms\x18\x03 \x01(\v2!.postern.delegation.v1.OAuthTermsR\x05termsB\a\n" +
+	"\x05grant\"\xd7\x01\n" +
+	"\x10ExchangeResponse\x12\x14\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\x12+\n" +
+	"\x11error_description\x18\x02 \x01(\tR\x10errorDescription\x12!\n" +
+	"\faccess_token\x18\x03 \x01(\tR\vaccessToken\x12#\n" +
+	"\rrefresh_token\x18\x04 \x01(\tR\frefreshToken\x12\"\n" +
+	"\rexpires_in_ms\x18\x05 \x01(\x03R\vexpiresInMs\x12\x14\n" +
+	"\x05scope\x18\x06 \x03(\tR\x05scope\"E\n" +
+	"\x10SurrenderRequest\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x1b\n" +
+	"\tclient_id\x18\x02 \x01(\tR\bclientId\"6\n" +
+	"\x11SurrenderResponse\x12!\n" +
+	"\fwrong_client\x18\x01 \x01(\bR\vwrongClient\"d\n" +
 	"\fPairResponse\x12>\n" +
 	"\tauthority\x18\x01 \x01(\v2 .postern.delegation.v1.AuthorityR\tauthority\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\"S\n" +
@@ -698,12 +1094,14 @@ const file_postern_delegation_v1_authority_proto_rawDesc = "" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTANDING_LIVE\x10\x01\x12\x14\n" +
 	"\x10STANDING_REVOKED\x10\x02\x12\x14\n" +
-	"\x10STANDING_EXPIRED\x10\x032\xf6\x02\n" +
+	"\x10STANDING_EXPIRED\x10\x032\xb3\x04\n" +
 	"\x10AuthorityService\x12O\n" +
 	"\x04Pair\x12\".postern.delegation.v1.PairRequest\x1a#.postern.delegation.v1.PairResponse\x12Z\n" +
 	"\x06Verify\x12$.postern.delegation.v1.VerifyRequest\x1a%.postern.delegation.v1.VerifyResponse\"\x03\x90\x02\x01\x12g\n" +
 	"\fRotatePaired\x12*.postern.delegation.v1.RotatePairedRequest\x1a+.postern.delegation.v1.RotatePairedResponse\x12L\n" +
-	"\x03End\x12!.postern.delegation.v1.EndRequest\x1a\".postern.delegation.v1.EndResponseB\xea\x01\n" +
+	"\x03End\x12!.postern.delegation.v1.EndRequest\x1a\".postern.delegation.v1.EndResponse\x12[\n" +
+	"\bExchange\x12&.postern.delegation.v1.ExchangeRequest\x1a'.postern.delegation.v1.ExchangeResponse\x12^\n" +
+	"\tSurrender\x12'.postern.delegation.v1.SurrenderRequest\x1a(.postern.delegation.v1.SurrenderResponseB\xea\x01\n" +
 	"\x19com.postern.delegation.v1B\x0eAuthorityProtoP\x01ZGgithub.com/postern/postern/gen/postern/delegation/v1;delegationv1\xa2\x02\x03PDX\xaa\x02\x15Postern.Delegation.V1\xca\x02\x15Postern\\Delegation\\V1\xe2\x02!Postern\\Delegation\\V1\\GPBMetadata\xea\x02\x17Postern::Delegation::V1b\x06proto3"
 
 var (
@@ -719,41 +1117,52 @@ func file_postern_delegation_v1_authority_proto_rawDescGZIP() []byte {
 }
 
 var file_postern_delegation_v1_authority_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_postern_delegation_v1_authority_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_postern_delegation_v1_authority_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_postern_delegation_v1_authority_proto_goTypes = []any{
 	(Standing)(0),                // 0: postern.delegation.v1.Standing
 	(*Authority)(nil),            // 1: postern.delegation.v1.Authority
 	(*PairRequest)(nil),          // 2: postern.delegation.v1.PairRequest
-	(*PairResponse)(nil),         // 3: postern.delegation.v1.PairResponse
-	(*VerifyRequest)(nil),        // 4: postern.delegation.v1.VerifyRequest
-	(*VerifyResponse)(nil),       // 5: postern.delegation.v1.VerifyResponse
-	(*RotatePairedRequest)(nil),  // 6: postern.delegation.v1.RotatePairedRequest
-	(*RotatePairedResponse)(nil), // 7: postern.delegation.v1.RotatePairedResponse
-	(*EndRequest)(nil),           // 8: postern.delegation.v1.EndRequest
-	(*EndResponse)(nil),          // 9: postern.delegation.v1.EndResponse
-	(*Credential)(nil),           // 10: postern.delegation.v1.Credential
+	(*OAuthTerms)(nil),           // 3: postern.delegation.v1.OAuthTerms
+	(*ExchangeRequest)(nil),      // 4: postern.delegation.v1.ExchangeRequest
+	(*ExchangeResponse)(nil),     // 5: postern.delegation.v1.ExchangeResponse
+	(*SurrenderRequest)(nil),     // 6: postern.delegation.v1.SurrenderRequest
+	(*SurrenderResponse)(nil),    // 7: postern.delegation.v1.SurrenderResponse
+	(*PairResponse)(nil),         // 8: postern.delegation.v1.PairResponse
+	(*VerifyRequest)(nil),        // 9: postern.delegation.v1.VerifyRequest
+	(*VerifyResponse)(nil),       // 10: postern.delegation.v1.VerifyResponse
+	(*RotatePairedRequest)(nil),  // 11: postern.delegation.v1.RotatePairedRequest
+	(*RotatePairedResponse)(nil), // 12: postern.delegation.v1.RotatePairedResponse
+	(*EndRequest)(nil),           // 13: postern.delegation.v1.EndRequest
+	(*EndResponse)(nil),          // 14: postern.delegation.v1.EndResponse
+	(*Credential)(nil),           // 15: postern.delegation.v1.Credential
 }
 var file_postern_delegation_v1_authority_proto_depIdxs = []int32{
 	0,  // 0: postern.delegation.v1.Authority.standing:type_name -> postern.delegation.v1.Standing
-	10, // 1: postern.delegation.v1.Authority.credential:type_name -> postern.delegation.v1.Credential
-	1,  // 2: postern.delegation.v1.PairResponse.authority:type_name -> postern.delegation.v1.Authority
-	1,  // 3: postern.delegation.v1.VerifyResponse.tokens:type_name -> postern.delegation.v1.Authority
-	1,  // 4: postern.delegation.v1.VerifyResponse.sessions:type_name -> postern.delegation.v1.Authority
-	1,  // 5: postern.delegation.v1.RotatePairedResponse.authority:type_name -> postern.delegation.v1.Authority
-	1,  // 6: postern.delegation.v1.EndResponse.ended:type_name -> postern.delegation.v1.Authority
-	2,  // 7: postern.delegation.v1.AuthorityService.Pair:input_type -> postern.delegation.v1.PairRequest
-	4,  // 8: postern.delegation.v1.AuthorityService.Verify:input_type -> postern.delegation.v1.VerifyRequest
-	6,  // 9: postern.delegation.v1.AuthorityService.RotatePaired:input_type -> postern.delegation.v1.RotatePairedRequest
-	8,  // 10: postern.delegation.v1.AuthorityService.End:input_type -> postern.delegation.v1.EndRequest
-	3,  // 11: postern.delegation.v1.AuthorityService.Pair:output_type -> postern.delegation.v1.PairResponse
-	5,  // 12: postern.delegation.v1.AuthorityService.Verify:output_type -> postern.delegation.v1.VerifyResponse
-	7,  // 13: postern.delegation.v1.AuthorityService.RotatePaired:output_type -> postern.delegation.v1.RotatePairedResponse
-	9,  // 14: postern.delegation.v1.AuthorityService.End:output_type -> postern.delegation.v1.EndResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	15, // 1: postern.delegation.v1.Authority.credential:type_name -> postern.delegation.v1.Credential
+	3,  // 2: postern.delegation.v1.PairRequest.oauth:type_name -> postern.delegation.v1.OAuthTerms
+	3,  // 3: postern.delegation.v1.ExchangeRequest.terms:type_name -> postern.delegation.v1.OAuthTerms
+	1,  // 4: postern.delegation.v1.PairResponse.authority:type_name -> postern.delegation.v1.Authority
+	1,  // 5: postern.delegation.v1.VerifyResponse.tokens:type_name -> postern.delegation.v1.Authority
+	1,  // 6: postern.delegation.v1.VerifyResponse.sessions:type_name -> postern.delegation.v1.Authority
+	1,  // 7: postern.delegation.v1.RotatePairedResponse.authority:type_name -> postern.delegation.v1.Authority
+	1,  // 8: postern.delegation.v1.EndResponse.ended:type_name -> postern.delegation.v1.Authority
+	2,  // 9: postern.delegation.v1.AuthorityService.Pair:input_type -> postern.delegation.v1.PairRequest
+	9,  // 10: postern.delegation.v1.AuthorityService.Verify:input_type -> postern.delegation.v1.VerifyRequest
+	11, // 11: postern.delegation.v1.AuthorityService.RotatePaired:input_type -> postern.delegation.v1.RotatePairedRequest
+	13, // 12: postern.delegation.v1.AuthorityService.End:input_type -> postern.delegation.v1.EndRequest
+	4,  // 13: postern.delegation.v1.AuthorityService.Exchange:input_type -> postern.delegation.v1.ExchangeRequest
+	6,  // 14: postern.delegation.v1.AuthorityService.Surrender:input_type -> postern.delegation.v1.SurrenderRequest
+	8,  // 15: postern.delegation.v1.AuthorityService.Pair:output_type -> postern.delegation.v1.PairResponse
+	10, // 16: postern.delegation.v1.AuthorityService.Verify:output_type -> postern.delegation.v1.VerifyResponse
+	12, // 17: postern.delegation.v1.AuthorityService.RotatePaired:output_type -> postern.delegation.v1.RotatePairedResponse
+	14, // 18: postern.delegation.v1.AuthorityService.End:output_type -> postern.delegation.v1.EndResponse
+	5,  // 19: postern.delegation.v1.AuthorityService.Exchange:output_type -> postern.delegation.v1.ExchangeResponse
+	7,  // 20: postern.delegation.v1.AuthorityService.Surrender:output_type -> postern.delegation.v1.SurrenderResponse
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_postern_delegation_v1_authority_proto_init() }
@@ -762,7 +1171,11 @@ func file_postern_delegation_v1_authority_proto_init() {
 		return
 	}
 	file_postern_delegation_v1_credential_proto_init()
-	file_postern_delegation_v1_authority_proto_msgTypes[7].OneofWrappers = []any{
+	file_postern_delegation_v1_authority_proto_msgTypes[3].OneofWrappers = []any{
+		(*ExchangeRequest_Code)(nil),
+		(*ExchangeRequest_RefreshToken)(nil),
+	}
+	file_postern_delegation_v1_authority_proto_msgTypes[12].OneofWrappers = []any{
 		(*EndRequest_SessionId)(nil),
 		(*EndRequest_PageSessionId)(nil),
 		(*EndRequest_UserId)(nil),
@@ -773,7 +1186,7 @@ func file_postern_delegation_v1_authority_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postern_delegation_v1_authority_proto_rawDesc), len(file_postern_delegation_v1_authority_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,3 +28,13 @@ func (s internalRPC) End(ctx context.Context, request *delegationv1.EndRequest) 
 	ended, err := s.Authority.End(ctx, request)
 	return &delegationv1.EndResponse{Ended: ended}, s.rpcError(ctx, err)
 }
+
+func (s internalRPC) Exchange(ctx context.Context, request *delegationv1.ExchangeRequest) (*delegationv1.ExchangeResponse, error) {
+	response, err := s.Authority.Exchange(ctx, request)
+	return response, s.rpcError(ctx, err)
+}
+
+func (s internalRPC) Surrender(ctx context.Context, request *delegationv1.SurrenderRequest) (*delegationv1.SurrenderResponse, error) {
+	response, err := s.Authority.Surrender(ctx, request)
+	return response, s.rpcError(ctx, err)
+}

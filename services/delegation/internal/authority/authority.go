@@ -39,6 +39,9 @@ func (a *Authority) Introspect(ctx context.Context, secret string) (*delegationv
 	if err == nil {
 		err = a.checkLive(record)
 	}
+	if err == nil && len(record.GetResources()) > 0 {
+		err = errBound
+	}
 	if err != nil {
 		return nil, err
 	}

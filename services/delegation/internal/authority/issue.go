@@ -64,8 +64,12 @@ func (a *Authority) Issue(ctx context.Context, user keys.User, request *delegati
 // Pair starts the delegation of a paired agent. The surface service has judged its scope and lifetime.
 func (a *Authority) Pair(ctx context.Context, request *delegationv1.PairRequest) (Issued, error) {
 	_, badScope := scope.Parse(request.GetScope(), scope.MaxEntries, scope.MaxLength)
-	if errors.Join(badScope, wire.CheckID(request.GetTenantId(), config.MaxTenantID), wire.CheckID(request.GetUserId(), keys.MaxUserID),
-		wire.CheckID(request.GetAgentId(), maxPairedText), wire.CheckID(request.GetPageSessionId(), maxPairedText)) != nil {
+	badPage := wire.CheckID(request.GetPageSessionId(), maxPairedText)
+	if request.GetFollows() && request.GetPageSessionId() == "" {
+		badPage = nil
+	}
+	if errors.Join(badScope, badPage, wire.CheckID(request.GetTenantId(), config.MaxTenantID), wire.CheckID(request.GetUserId(), keys.MaxUserID),
+		wire.CheckID(request.GetAgentId(), maxPairedText)) != nil {
 		return Issued{}, ErrInvalidRequest.New("A pairing needs a valid tenant, user, agent, page session and scope.")
 	}
 	return a.start(ctx, agentActor, request, func(int64) int64 { return request.GetExpiresAt() })
@@ -78,6 +82,7 @@ func (a *Authority) start(ctx context.Context, actor string, terms *delegationv1
 	}
 	issued := withToken(&delegationv1.Authority{
 		Standing: delegationv1.Standing_STANDING_LIVE, Credential: credential, TenantId: terms.GetTenantId(), PageSessionId: terms.GetPageSessionId(),
+		Resources: terms.GetOauth().GetResources(),
 	})
 	err := a.DB.Write(ctx, func(tx *database.Tx) error {
 		now, err := tx.Now()
@@ -85,7 +90,17 @@ func (a *Authority) start(ctx context.Context, actor string, terms *delegationv1
 			return err
 		}
 		credential.IssuedAt, credential.ExpiresAt = now, expiry(now)
-		if err := store.Insert(tx, issued.Authority, token.Hash(issued.Token)); err != nil {
+		record := store.Record{Authority: issued.Authority, Now: now}
+		if terms.GetFollows() {
+			record.IdleMs = int64(a.Settings.Load().Limits.GrantIdle)
+		}
+		if oauth := terms.GetOauth(); oauth != nil {
+			issued.Token = token.New(token.AuthorizationCode)
+			err = store.InsertGrant(tx, record, oauth, token.Hash(issued.Token), codeTTL)
+		} else {
+			err = store.Insert(tx, record, token.Hash(issued.Token))
+		}
+		if err != nil {
 			return err
 		}
 		return a.report(ctx, tx, change{kind: KindIssued, actor: actor, at: now, of: issued.Authority, data: credential})
@@ -116,7 +131,7 @@ func (a *Authority) RotatePaired(ctx context.Context, hash string) (Issued, erro
 		if err != nil {
 			return record, err
 		}
-		if record.GetPageSessionId() == "" {
+		if record.GetPageSessionId() == "" && record.IdleMs == 0 {
 			return record, ErrInvalidCredential.New("The token is not that of a paired agent.")
 		}
 		return record, a.checkLive(record)
@@ -129,6 +144,9 @@ func (a *Authority) rotate(ctx context.Context, actor, hash string, lock func(*d
 		spent, err := lock(tx)
 		if err != nil {
 			return err
+		}
+		if len(spent.GetResources()) > 0 {
+			return errBound
 		}
 		issued = withToken(proto.CloneOf(spent.Authority))
 		next := issued.GetCredential()

@@ -17,7 +17,7 @@ var Migrations embed.FS
 
 // Both selections have the columns that scan reads. The first is the key that was asked for.
 const (
-	shared = `d.tenant_id, d.page_session_id, d.delegation_id, d.session_id, d.user_id, d.agent_id, d.scope, {now}`
+	shared = `d.tenant_id, d.page_session_id, d.delegation_id, d.session_id, d.user_id, d.agent_id, d.scope, {now}, d.ends_at, d.idle_ms, d.resources`
 
 	selectToken = `SELECT c.token_hash, c.credential_id, c.issued_at, c.expires_at, COALESCE(c.spent_at, d.revoked_at), ` + shared + `
 		FROM credentials c JOIN delegations d ON d.session_id = c.session_id WHERE c.kind = 'access' AND c.token_hash `
@@ -29,22 +29,42 @@ const (
 type Record struct {
 	*delegationv1.Authority
 	Now int64
-	key string
+	// IdleMs is how long the delegation may lie unused, or 0.
+	IdleMs int64
+	endsAt int64
+	key    string
+}
+
+// NextEnd is when the delegation would end if it were used now and never again.
+func (r Record) NextEnd() int64 {
+	if r.IdleMs == 0 {
+		return r.GetCredential().GetExpiresAt()
+	}
+	return min(r.Now+r.IdleMs, r.GetCredential().GetExpiresAt())
+}
+
+// useIsNews holds once in each hundredth of the idle time, so that few calls write.
+func (r Record) useIsNews() bool {
+	return r.IdleMs > 0 && r.GetStanding() == delegationv1.Standing_STANDING_LIVE && r.Now+r.IdleMs-r.endsAt > r.IdleMs/100 &&
+		r.endsAt != r.GetCredential().GetExpiresAt()
 }
 
 func scan(row database.Row) (Record, error) {
 	c := &delegationv1.Credential{}
 	r := Record{Authority: &delegationv1.Authority{Credential: c}}
-	var scope string
+	var scope, resources string
 	err := row.Scan(&r.key, &c.CredentialId, &c.IssuedAt, &c.ExpiresAt, &c.RevokedAt,
-		&r.TenantId, &r.PageSessionId, &c.DelegationId, &c.SessionId, &c.UserId, &c.AgentId, &scope, &r.Now)
+		&r.TenantId, &r.PageSessionId, &c.DelegationId, &c.SessionId, &c.UserId, &c.AgentId, &scope, &r.Now, &r.endsAt, &r.IdleMs, &resources)
+	if resources != "" {
+		r.Resources = strings.Split(resources, "\n")
+	}
 	if scope != "" {
 		c.Scope = strings.Split(scope, "\n")
 	}
 	switch {
 	case c.RevokedAt != nil:
 		r.Standing = delegationv1.Standing_STANDING_REVOKED
-	case c.GetExpiresAt() <= r.Now:
+	case min(c.GetExpiresAt(), r.endsAt) <= r.Now:
 		r.Standing = delegationv1.Standing_STANDING_EXPIRED
 	default:
 		r.Standing = delegationv1.Standing_STANDING_LIVE
@@ -67,6 +87,7 @@ func Token(ctx context.Context, db *database.DB, hash string) (Record, error) {
 }
 
 // Standings reads many tokens and sessions in one query. What is unknown has no standing.
+// Reading a token counts as a use of its delegation.
 func Standings(ctx context.Context, db *database.DB, hashes, sessionIDs []string) (tokens, sessions []*delegationv1.Authority, err error) {
 	var query database.Query
 	switch {
@@ -78,15 +99,24 @@ func Standings(ctx context.Context, db *database.DB, hashes, sessionIDs []string
 		query = db.Query(ctx, selectToken+`{in $1} UNION ALL `+selectDelegation+`d.session_id {in $2}`, hashes, sessionIDs)
 	}
 	byHash, bySession := make(map[string]*delegationv1.Authority, len(hashes)), make(map[string]*delegationv1.Authority, len(sessionIDs))
+	var used []string
 	err = query.Each(func(row database.Row) error {
 		record, err := scan(row)
 		if record.key == record.GetCredential().GetSessionId() {
 			bySession[record.key] = record.Authority
 		} else {
 			byHash[record.key] = record.Authority
+			if record.useIsNews() {
+				used = append(used, record.GetCredential().GetSessionId())
+			}
 		}
 		return err
 	})
+	for _, id := range used {
+		// A failure must not refuse the call, and the next use tries again.
+		_, _ = db.Exec(ctx, `UPDATE delegations SET ends_at = CASE WHEN expires_at < {now} + idle_ms THEN expires_at ELSE {now} + idle_ms END
+			WHERE session_id = $1 AND revoked_at IS NULL AND ends_at + 0 > {now}`, id)
+	}
 	return inOrder(hashes, byHash), inOrder(sessionIDs, bySession), err
 }
 
@@ -103,5 +133,5 @@ func inOrder(keys []string, found map[string]*delegationv1.Authority) []*delegat
 // List reads a user's delegations whose ids sort before the given one, newest first.
 func List(ctx context.Context, db *database.DB, tenant, user, before string, ended bool, limit int) ([]Record, error) {
 	return database.All(db.Query(ctx, selectDelegation+`d.tenant_id = $1 AND d.user_id = $2 AND d.delegation_id < $3
-		AND ($4 OR d.revoked_at IS NULL AND d.expires_at > {now}) ORDER BY d.delegation_id DESC LIMIT $5`, tenant, user, before, ended, limit), scan)
+		AND ($4 OR d.revoked_at IS NULL AND d.ends_at + 0 > {now}) ORDER BY d.delegation_id DESC LIMIT $5`, tenant, user, before, ended, limit), scan)
 }

@@ -10,16 +10,20 @@ import (
 )
 
 // Insert adds a delegation and its first credential.
-func Insert(tx *database.Tx, a *delegationv1.Authority, hash string) error {
-	c := a.GetCredential()
-	_, err := tx.Exec(`INSERT INTO delegations (session_id, delegation_id, tenant_id, user_id, agent_id, page_session_id,
-		credential_id, issued_at, expires_at, ends_at, scope) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9, $10)`,
-		c.GetSessionId(), c.GetDelegationId(), a.GetTenantId(), c.GetUserId(), c.GetAgentId(), a.GetPageSessionId(),
-		c.GetCredentialId(), c.GetIssuedAt(), c.GetExpiresAt(), strings.Join(c.GetScope(), "\n"))
-	if err != nil {
+func Insert(tx *database.Tx, r Record, hash string) error {
+	if err := insertDelegation(tx, r, r.NextEnd()); err != nil {
 		return err
 	}
-	return insertCredential(tx, c, hash)
+	return insertCredential(tx, r.GetCredential(), hash)
+}
+
+func insertDelegation(tx *database.Tx, a Record, endsAt int64) error {
+	c := a.GetCredential()
+	_, err := tx.Exec(`INSERT INTO delegations (session_id, delegation_id, tenant_id, user_id, agent_id, page_session_id,
+		credential_id, issued_at, expires_at, scope, ends_at, idle_ms, resources) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		c.GetSessionId(), c.GetDelegationId(), a.GetTenantId(), c.GetUserId(), c.GetAgentId(), a.GetPageSessionId(),
+		c.GetCredentialId(), c.GetIssuedAt(), c.GetExpiresAt(), strings.Join(c.GetScope(), "\n"), endsAt, a.IdleMs, strings.Join(a.GetResources(), "\n"))
+	return err
 }
 
 func insertCredential(tx *database.Tx, c *delegationv1.Credential, hash string) error {
@@ -73,7 +77,7 @@ func OfAgent(id string) Selection {
 // LockLive locks and reads up to limit selected delegations that are live at now.
 // All callers lock in one order, so they cannot deadlock.
 func LockLive(tx *database.Tx, tenant string, s Selection, now int64, limit int) ([]Record, error) {
-	return database.All(tx.Query(selectDelegation+s.where+` AND d.revoked_at IS NULL AND d.expires_at > $2
+	return database.All(tx.Query(selectDelegation+s.where+` AND d.revoked_at IS NULL AND d.ends_at + 0 > $2
 		ORDER BY d.delegation_id || '' LIMIT $3 {lock}`, append([]any{tenant, now, limit}, s.ids...)...), scan)
 }
 
@@ -82,6 +86,11 @@ func Replace(tx *database.Tx, spentHash string, next *delegationv1.Credential, n
 	if _, err := tx.Exec(`UPDATE credentials SET spent_at = $2, ends_at = $2 WHERE token_hash = $1`, spentHash, next.GetIssuedAt()); err != nil {
 		return err
 	}
+	return succeed(tx, next, nextHash)
+}
+
+// succeed makes a credential the newest of its locked delegation.
+func succeed(tx *database.Tx, next *delegationv1.Credential, nextHash string) error {
 	if _, err := tx.Exec(`UPDATE delegations SET credential_id = $2, issued_at = $3 WHERE session_id = $1`,
 		next.GetSessionId(), next.GetCredentialId(), next.GetIssuedAt()); err != nil {
 		return err

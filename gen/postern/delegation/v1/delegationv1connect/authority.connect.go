@@ -33,6 +33,10 @@ const (
 	AuthorityServiceRotatePairedProcedure = "/postern.delegation.v1.AuthorityService/RotatePaired"
 	// AuthorityServiceEndProcedure is the procedure name of the AuthorityService's End RPC.
 	AuthorityServiceEndProcedure = "/postern.delegation.v1.AuthorityService/End"
+	// AuthorityServiceExchangeProcedure is the procedure name of the AuthorityService's Exchange RPC.
+	AuthorityServiceExchangeProcedure = "/postern.delegation.v1.AuthorityService/Exchange"
+	// AuthorityServiceSurrenderProcedure is the procedure name of the AuthorityService's Surrender RPC.
+	AuthorityServiceSurrenderProcedure = "/postern.delegation.v1.AuthorityService/Surrender"
 )
 
 var (
@@ -65,18 +69,37 @@ var (
 			Procedure:  AuthorityServiceEndProcedure,
 		}
 	})
+	authorityServiceExchangeSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_postern_delegation_v1_authority_proto.Services().ByName("AuthorityService").Methods().ByName("Exchange"),
+			Procedure:  AuthorityServiceExchangeProcedure,
+		}
+	})
+	authorityServiceSurrenderSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_postern_delegation_v1_authority_proto.Services().ByName("AuthorityService").Methods().ByName("Surrender"),
+			Procedure:  AuthorityServiceSurrenderProcedure,
+		}
+	})
 )
 
 // AuthorityServiceClient is a client for the postern.delegation.v1.AuthorityService service.
 type AuthorityServiceClient interface {
-	// Starts the delegation of an agent that claimed a pairing code. Its token starts with "plg_agent_".
+	// Starts the delegation of an agent that claimed a pairing code. Its token starts with "plg_agent_",
+	// or with "plg_dlg_" if it follows its user. For an OAuth client the token is an authorization code.
 	Pair(context.Context, *v1.PairRequest) (*v1.PairResponse, error)
 	// Reads the present standing of tokens and sessions, for many calls at once.
 	Verify(context.Context, *v1.VerifyRequest) (*v1.VerifyResponse, error)
-	// Replaces a "plg_agent_" token. It fails with the delegation error codes.
+	// Replaces a token that Pair gave. It fails with the delegation error codes.
 	RotatePaired(context.Context, *v1.RotatePairedRequest) (*v1.RotatePairedResponse, error)
 	// Revokes the live delegations of a session, a page session or a user. Repeating it is harmless.
 	End(context.Context, *v1.EndRequest) (*v1.EndResponse, error)
+	// Gives an OAuth client tokens for an authorization code or a refresh token. Reuse of either revokes the delegation.
+	Exchange(context.Context, *v1.ExchangeRequest) (*v1.ExchangeResponse, error)
+	// Revokes the delegation of an OAuth client's access or refresh token. An unknown token is no error.
+	Surrender(context.Context, *v1.SurrenderRequest) (*v1.SurrenderResponse, error)
 }
 
 // NewAuthorityServiceClient constructs a client for the postern.delegation.v1.AuthorityService
@@ -88,14 +111,19 @@ func NewAuthorityServiceClient(client *connect.Client) AuthorityServiceClient {
 // AuthorityServiceHandler is an implementation of the postern.delegation.v1.AuthorityService
 // service.
 type AuthorityServiceHandler interface {
-	// Starts the delegation of an agent that claimed a pairing code. Its token starts with "plg_agent_".
+	// Starts the delegation of an agent that claimed a pairing code. Its token starts with "plg_agent_",
+	// or with "plg_dlg_" if it follows its user. For an OAuth client the token is an authorization code.
 	Pair(context.Context, *v1.PairRequest) (*v1.PairResponse, error)
 	// Reads the present standing of tokens and sessions, for many calls at once.
 	Verify(context.Context, *v1.VerifyRequest) (*v1.VerifyResponse, error)
-	// Replaces a "plg_agent_" token. It fails with the delegation error codes.
+	// Replaces a token that Pair gave. It fails with the delegation error codes.
 	RotatePaired(context.Context, *v1.RotatePairedRequest) (*v1.RotatePairedResponse, error)
 	// Revokes the live delegations of a session, a page session or a user. Repeating it is harmless.
 	End(context.Context, *v1.EndRequest) (*v1.EndResponse, error)
+	// Gives an OAuth client tokens for an authorization code or a refresh token. Reuse of either revokes the delegation.
+	Exchange(context.Context, *v1.ExchangeRequest) (*v1.ExchangeResponse, error)
+	// Revokes the delegation of an OAuth client's access or refresh token. An unknown token is no error.
+	Surrender(context.Context, *v1.SurrenderRequest) (*v1.SurrenderResponse, error)
 }
 
 // RegisterAuthorityServiceHandler registers svc as the postern.delegation.v1.AuthorityService
@@ -107,6 +135,8 @@ func RegisterAuthorityServiceHandler(server *connect.Server, svc AuthorityServic
 		connect.Method{Spec: authorityServiceVerifySpec(), Handler: adapter.verify},
 		connect.Method{Spec: authorityServiceRotatePairedSpec(), Handler: adapter.rotatePaired},
 		connect.Method{Spec: authorityServiceEndSpec(), Handler: adapter.end},
+		connect.Method{Spec: authorityServiceExchangeSpec(), Handler: adapter.exchange},
+		connect.Method{Spec: authorityServiceSurrenderSpec(), Handler: adapter.surrender},
 	)
 }
 
@@ -127,6 +157,14 @@ func (UnimplementedAuthorityServiceHandler) RotatePaired(context.Context, *v1.Ro
 
 func (UnimplementedAuthorityServiceHandler) End(context.Context, *v1.EndRequest) (*v1.EndResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "postern.delegation.v1.AuthorityService.End is not implemented")
+}
+
+func (UnimplementedAuthorityServiceHandler) Exchange(context.Context, *v1.ExchangeRequest) (*v1.ExchangeResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "postern.delegation.v1.AuthorityService.Exchange is not implemented")
+}
+
+func (UnimplementedAuthorityServiceHandler) Surrender(context.Context, *v1.SurrenderRequest) (*v1.SurrenderResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "postern.delegation.v1.AuthorityService.Surrender is not implemented")
 }
 
 type authorityServiceClient struct {
@@ -160,6 +198,22 @@ func (c *authorityServiceClient) RotatePaired(ctx context.Context, req *v1.Rotat
 func (c *authorityServiceClient) End(ctx context.Context, req *v1.EndRequest) (*v1.EndResponse, error) {
 	var res v1.EndResponse
 	if err := c.client.CallUnary(ctx, authorityServiceEndSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *authorityServiceClient) Exchange(ctx context.Context, req *v1.ExchangeRequest) (*v1.ExchangeResponse, error) {
+	var res v1.ExchangeResponse
+	if err := c.client.CallUnary(ctx, authorityServiceExchangeSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *authorityServiceClient) Surrender(ctx context.Context, req *v1.SurrenderRequest) (*v1.SurrenderResponse, error) {
+	var res v1.SurrenderResponse
+	if err := c.client.CallUnary(ctx, authorityServiceSurrenderSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -209,6 +263,30 @@ func (h authorityServiceHandler) end(ctx context.Context, _ connect.Spec, stream
 		return err
 	}
 	res, err := h.svc.End(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h authorityServiceHandler) exchange(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ExchangeRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Exchange(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h authorityServiceHandler) surrender(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.SurrenderRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Surrender(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,12 @@ CREATE TABLE delegations (
   issued_at       BIGINT NOT NULL,
   expires_at      BIGINT NOT NULL,
   revoked_at      BIGINT,
-  -- revoked_at if there is one, else expires_at.
+  -- revoked_at if there is one, else expires_at, or earlier the time at which it lapses unless it is used.
   ends_at         BIGINT NOT NULL,
+  -- How far each use puts ends_at off. 0 if it never lapses.
+  idle_ms         BIGINT NOT NULL DEFAULT 0,
+  -- Where an OAuth client's tokens are good, one address a line.
+  resources       {text} NOT NULL DEFAULT '',
   -- One entry a line.
   scope           {text} NOT NULL
 ) {compact};
@@ -36,3 +40,14 @@ CREATE TABLE credentials (
 ) {compact};
 CREATE INDEX credentials_by_session ON credentials (session_id);
 CREATE INDEX credentials_by_end ON credentials (ends_at);
+
+-- The OAuth side of a delegation.
+CREATE TABLE oauth_grants (
+  session_id     {text} PRIMARY KEY REFERENCES delegations ON DELETE CASCADE,
+  client_id      {text} NOT NULL,
+  redirect_uri   {text} NOT NULL,
+  code_challenge {text} NOT NULL,
+  code_hash      {text} NOT NULL UNIQUE,
+  -- The secret that all its refresh tokens start with, so that an old one is known without a row. Null until the code is used.
+  family_hash    {text} UNIQUE
+) {compact};
