@@ -187,6 +187,10 @@ func (l *Limits) check(c *checker) {
 	atLeast(c, "limits.sessionRetentionMs", l.SessionRetention, 1)
 	atLeast(c, "limits.eventRetentionMs", l.EventRetention, second)
 	atLeast(c, "limits.auditRetentionMs", l.AuditRetention, 0)
+	atLeast(c, "limits.grantIdleMs", l.GrantIdle, 1)
+	atLeast(c, "limits.accessTokenTtlMs", l.AccessTokenTTL, second)
+	atLeast(c, "limits.refreshGraceMs", l.RefreshGrace, 0)
+	atLeast(c, "limits.maxUnusedOAuthClients", l.MaxUnusedClients, 1)
 }
 
 var errOrigin = errors.New("must be an http or https origin with no path or wildcard, such as https://app.example.com")

@@ -2,6 +2,7 @@ package node
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -48,7 +49,7 @@ func refuse(w http.ResponseWriter, why string) {
 func (n *Node) answerCORS(w http.ResponseWriter, r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" {
 		w.Header().Set("Vary", "Origin")
-		if n.settings.Load().KnowsOrigin(origin) {
+		if n.settings.Load().KnowsOrigin(origin) || openToAll(r.URL.Path) {
 			w.Header().Set("Access-Control-Allow-Origin", origin)
 			w.Header().Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate, Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin")
 			if r.Method == http.MethodOptions {
@@ -63,6 +64,11 @@ func (n *Node) answerCORS(w http.ResponseWriter, r *http.Request) bool {
 		w.WriteHeader(http.StatusNoContent)
 	}
 	return r.Method == http.MethodOptions
+}
+
+// openToAll holds for the routes that an OAuth client calls from an origin of its own. None of them reads a cookie.
+func openToAll(path string) bool {
+	return strings.HasPrefix(path, "/.well-known/oauth-") || path == "/oauth/register" || path == "/oauth/token" || path == "/oauth/revoke"
 }
 
 func (n *Node) mount() {

@@ -15,7 +15,7 @@ func BenchmarkIntrospect(b *testing.B) {
 		Service: "delegation",
 		Fill: []string{
 			`INSERT INTO delegations VALUES ('as_' || $2, 'dlg_' || $2, 'acme', 'user' || substr($2, 1, 23), 'agent', '', substr($1, 1, 29), 1, ` +
-				forever + `, NULL, ` + forever + `, 'orders')`,
+				forever + `, NULL, ` + forever + `, 0, '', 'orders')`,
 			`INSERT INTO credentials VALUES (CAST($1 AS TEXT), substr($1, 1, 29), 'as_' || $2, 'access', 1, ` + forever + `, NULL, ` + forever + `)`,
 		},
 		Row: func(i int) []any { return []any{token.Hash(secret(i)), fmt.Sprintf("%024d", i)} },

@@ -19,10 +19,12 @@ import (
 	"github.com/postern/postern/services/surface/internal/boundary"
 	"github.com/postern/postern/services/surface/internal/bridge"
 	"github.com/postern/postern/services/surface/internal/console"
+	"github.com/postern/postern/services/surface/internal/following"
 	"github.com/postern/postern/services/surface/internal/httpapi"
 	"github.com/postern/postern/services/surface/internal/journal"
 	"github.com/postern/postern/services/surface/internal/mcpapi"
 	"github.com/postern/postern/services/surface/internal/metrics"
+	"github.com/postern/postern/services/surface/internal/oauth"
 	"github.com/postern/postern/services/surface/internal/pages"
 	"github.com/postern/postern/services/surface/internal/ratelimit"
 	"github.com/postern/postern/services/surface/internal/replicas"
@@ -81,9 +83,10 @@ func New(ctx context.Context, env platform.Env, c Config) (platform.Service, err
 	if s.router, err = replicas.New(ctx, env, s.store, s.journal, s.hub); err != nil {
 		return nil, err
 	}
-	s.boundary = &boundary.Boundary{Env: env, Authority: delegation, Limiter: limiter, Router: s.router, Journal: s.journal, Metrics: instruments}
+	followers := &following.Service{Store: s.store, Authority: delegation, Router: s.router}
+	s.boundary = &boundary.Boundary{Env: env, Authority: delegation, Limiter: limiter, Router: s.router, Following: followers, Journal: s.journal, Metrics: instruments}
 	s.sessions = &sessions.Service{
-		Env: env, Store: s.store, Authority: delegation, Limiter: limiter, Router: s.router, Journal: s.journal, Metrics: instruments,
+		Env: env, Store: s.store, Authority: delegation, Limiter: limiter, Router: s.router, Following: followers, Journal: s.journal, Metrics: instruments,
 		BaseURL: s.origin + strings.TrimRight(base.EscapedPath(), "/"), DemoTenant: c.DemoTenant,
 	}
 	return s, nil
@@ -93,8 +96,9 @@ func (s *service) Mount(routes *platform.Routes) {
 	httpapi.API{
 		Env: s.env, Sessions: s.sessions, Boundary: s.boundary, Bridge: bridge.Server{Env: s.env, Hub: s.hub, Router: s.router}, Proxies: s.proxies,
 	}.Mount(routes)
-	mcpapi.New(s.env, s.boundary, s.origin).Mount(routes)
 	console.Mount(routes)
+	mcpapi.New(s.env, s.boundary, s.origin, s.sessions.BaseURL).Mount(routes)
+	oauth.New(s.env, s.sessions, s.origin, s.proxies.Client).Mount(routes)
 	rpcapi.Surface{Boundary: s.boundary}.Register(routes.RPC[platform.Public])
 	surfacev1connect.RegisterSessionServiceHandler(routes.RPC[platform.Keyed], rpcapi.Sessions{Env: s.env, Service: s.sessions})
 }

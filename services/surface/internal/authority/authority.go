@@ -34,6 +34,10 @@ type Session struct {
 	Scope         scope.Scope
 	ExpiresAt     int64
 	RevokedAt     *int64
+	// Follows means that it is bound to no page session. The boundary fills in PageSessionID for each call.
+	Follows bool
+	// Resources are the only addresses at which an OAuth client's token is good.
+	Resources []string
 }
 
 // FromProto converts the delegation service's answer.
@@ -45,6 +49,7 @@ func FromProto(a *delegationv1.Authority) Session {
 	return Session{
 		Standing: a.GetStanding(), ID: c.GetSessionId(), DelegationID: c.GetDelegationId(), Tenant: a.GetTenantId(), UserID: c.GetUserId(),
 		AgentID: c.GetAgentId(), PageSessionID: a.GetPageSessionId(), Scope: c.GetScope(), ExpiresAt: c.GetExpiresAt(), RevokedAt: c.RevokedAt,
+		Follows: a.GetPageSessionId() == "", Resources: a.GetResources(),
 	}
 }
 
@@ -102,6 +107,9 @@ func (c *Client) ByID(ctx context.Context, id string) (Session, error) {
 
 // ByIDs is ByID for up to 1,000 sessions.
 func (c *Client) ByIDs(ctx context.Context, ids []string) (map[string]Session, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	questions := make([]question, len(ids))
 	for i, id := range ids {
 		questions[i].sessionID = id
@@ -182,4 +190,26 @@ func (c *Client) End(ctx context.Context, request *delegationv1.EndRequest) ([]S
 		ended = append(ended, FromProto(a))
 	}
 	return ended, nil
+}
+
+// Exchange gives an OAuth client tokens. It goes on if the client hangs up, which may then try again within the grace time.
+func (c *Client) Exchange(ctx context.Context, request *delegationv1.ExchangeRequest) (*delegationv1.ExchangeResponse, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	response, err := c.rpc.Exchange(ctx, request)
+	if err != nil {
+		return nil, fmt.Errorf("exchange an OAuth grant: %w", err)
+	}
+	return response, nil
+}
+
+// Surrender revokes the grant of an OAuth client's token, unless it is another client's.
+func (c *Client) Surrender(ctx context.Context, secret, clientID string) (wrongClient bool, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	response, err := c.rpc.Surrender(ctx, &delegationv1.SurrenderRequest{Token: secret, ClientId: clientID})
+	if err != nil {
+		return false, fmt.Errorf("revoke an OAuth grant: %w", err)
+	}
+	return response.GetWrongClient(), nil
 }

@@ -3,6 +3,7 @@ package boundary
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -15,6 +16,7 @@ import (
 	"github.com/postern/postern/services/surface/internal/authority"
 	"github.com/postern/postern/services/surface/internal/code"
 	"github.com/postern/postern/services/surface/internal/envelope"
+	"github.com/postern/postern/services/surface/internal/following"
 	"github.com/postern/postern/services/surface/internal/journal"
 	"github.com/postern/postern/services/surface/internal/metrics"
 	"github.com/postern/postern/services/surface/internal/pages"
@@ -29,6 +31,7 @@ type Boundary struct {
 	Authority *authority.Client
 	Limiter   ratelimit.Limiter
 	Router    *replicas.Router
+	Following *following.Service
 	Journal   *journal.Journal
 	Metrics   *metrics.Set
 }
@@ -42,8 +45,13 @@ type Caller struct {
 	arrived time.Time
 }
 
-// Identify asks the delegation service about a token.
+// Identify asks the delegation service about a token that came to an address which is no OAuth resource.
 func (b *Boundary) Identify(ctx context.Context, secret string) Caller {
+	return b.IdentifyAt(ctx, secret, "")
+}
+
+// IdentifyAt also takes the OAuth access tokens that were issued for this resource.
+func (b *Boundary) IdentifyAt(ctx context.Context, secret, resource string) Caller {
 	caller := Caller{arrived: time.Now()}
 	if secret == "" {
 		caller.Refusal = code.SessionRequired.New("No token was sent. Claim a pairing code, then send its token as Authorization: Bearer.")
@@ -61,6 +69,9 @@ func (b *Boundary) Identify(ctx context.Context, secret string) Caller {
 		caller.session.Scope = session.Scope.Intersect(caller.tenant.Expose)
 	}
 	caller.Refusal = caller.session.Refusal()
+	if caller.Refusal == nil && len(session.Resources) > 0 && !slices.Contains(session.Resources, resource) {
+		caller.Refusal = code.SessionInvalid.New("This access token was issued for another resource. Use it at %s, or authorize again for this address.", session.Resources[0])
+	}
 	return caller
 }
 
@@ -79,7 +90,7 @@ func (b *Boundary) Handle(ctx context.Context, caller Caller, request envelope.R
 	limited := b.limit(ctx, caller, request)
 	if refusal := check(caller, request, limited); refusal != nil {
 		view = request.Fail(envelope.Refusal(refusal))
-	} else if view = b.Router.Submit(ctx, call); view.Open() && !view.Sent {
+	} else if view = b.submit(ctx, &call); view.Open() && !view.Sent {
 		view = request.Fail(envelope.Lost(code.Timeout.Name)) // a describe has no status to come back to
 	}
 

@@ -52,7 +52,8 @@ func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID str
 		return
 	}
 	ctx := context.WithoutCancel(r.Context())
-	page, former, err := s.Hub.Connect(ctx, pageSessionID, conn)
+	features, _ := wire.Strings(hello.Get("features"))
+	page, former, err := s.Hub.Connect(ctx, pageSessionID, conn, features)
 	if err != nil {
 		if !errors.Is(err, pages.ErrClosed) {
 			s.Env.Log.ErrorContext(ctx, "a page could not connect", "error", err)

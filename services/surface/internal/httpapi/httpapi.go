@@ -47,6 +47,8 @@ func (a API) Mount(routes *platform.Routes) {
 	public("POST /v1/agent-sessions", http.StatusCreated, a.claim)
 	public("POST /v1/agent-sessions/rotate", http.StatusOK, a.rotate)
 	public("POST /v1/agent-sessions/revoke", http.StatusOK, a.disconnectAgent)
+	public("POST /v1/agent-sessions/elsewhere", http.StatusOK, a.listElsewhere)
+	public("POST /v1/agent-sessions/attach", http.StatusOK, a.attachAgent)
 	keyed("POST /v1/page-sessions", http.StatusCreated, keys.ActForUsers, a.createPage)
 	keyed("POST /v1/users/revoke", http.StatusOK, keys.ListAndRevoke, a.revokeUser)
 	keyed("GET /admin/sessions", http.StatusOK, keys.ListAndRevoke, a.listSessions)

@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"encoding/json"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/keys"
@@ -10,6 +12,7 @@ import (
 	"github.com/postern/postern/services/surface/internal/envelope"
 	"github.com/postern/postern/services/surface/internal/pages"
 	"github.com/postern/postern/services/surface/internal/sessions"
+	"github.com/postern/postern/services/surface/internal/store"
 
 	"github.com/postern/postern/internal/events"
 	"github.com/postern/postern/internal/wire"
@@ -54,7 +57,11 @@ func (a API) pair(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.Sessions.Pair(r.Context(), page, fields.ttl())
+	var labels []store.Label
+	if given := fields["capabilities"]; !wire.Absent(given) && json.Unmarshal(given, &labels) != nil {
+		return nil, code.InvalidRequest.New(`capabilities must be a list of {"id","description","asks"}.`)
+	}
+	return a.Sessions.Pair(r.Context(), page, fields.ttl(), labels)
 }
 
 func (a API) claim(r request) (any, error) {
@@ -66,7 +73,16 @@ func (a API) claim(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	stay := fields["stayConnected"]
+	if !wire.Absent(stay) && stay.Kind() != 't' && stay.Kind() != 'f' {
+		return nil, code.InvalidRequest.New("stayConnected must be true or false.")
+	}
+	wait := sessions.MaxWait
+	if ms, given := wire.Integer(fields["waitMs"]); given {
+		wait = time.Duration(min(max(ms, 0), wait.Milliseconds())) * time.Millisecond
+	}
 	return a.Sessions.Claim(r.Context(), sessions.Claim{
+		Stay: stay.Kind() == 't', Wait: wait,
 		Code: fields.text("code"), AgentID: fields.text("agentId"), Scope: scope, TTLMs: fields.ttl(), Client: a.Proxies.Client(r.Request),
 	})
 }
@@ -81,6 +97,24 @@ func (a API) disconnectAgent(r request) (any, error) {
 		return nil, err
 	}
 	agent, err := a.Sessions.DisconnectAgent(r.Context(), page, fields.text("agentSessionId"))
+	return withNull(agent, "revokedAt"), err
+}
+
+func (a API) listElsewhere(r request) (any, error) {
+	page, _, err := a.page(r)
+	if err != nil {
+		return nil, err
+	}
+	agents, err := a.Sessions.Elsewhere(r.Context(), page)
+	return map[string]any{"agentSessions": each(agents, "revokedAt")}, err
+}
+
+func (a API) attachAgent(r request) (any, error) {
+	page, fields, err := a.page(r)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := a.Sessions.Attach(r.Context(), page, fields.text("agentSessionId"))
 	return withNull(agent, "revokedAt"), err
 }
 

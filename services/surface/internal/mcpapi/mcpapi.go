@@ -24,6 +24,7 @@ import (
 	"github.com/postern/postern/services/surface/internal/boundary"
 	"github.com/postern/postern/services/surface/internal/code"
 	"github.com/postern/postern/services/surface/internal/envelope"
+	"github.com/postern/postern/services/surface/internal/oauth"
 )
 
 const maxBody = 1 << 20
@@ -32,17 +33,17 @@ const maxBody = 1 << 20
 type API struct {
 	env      platform.Env
 	boundary *boundary.Boundary
-	// origin is the gateway's own.
-	origin string
+	// origin is the gateway's own, and base its public address.
+	origin, base string
 	// asJSON and asEvents differ only in the form of their answers.
 	asJSON, asEvents http.Handler
 }
 
 type callerKey struct{}
 
-// New returns the binding for a gateway whose own origin is given.
-func New(env platform.Env, b *boundary.Boundary, origin string) *API {
-	a := &API{env: env, boundary: b, origin: origin}
+// New returns the binding for a gateway whose own origin and public address are given.
+func New(env platform.Env, b *boundary.Boundary, origin, base string) *API {
+	a := &API{env: env, boundary: b, origin: origin, base: base}
 	fixed, perCapability := a.newServer(), a.newServer()
 	perCapability.AddReceivingMiddleware(a.withCapabilities)
 	server := func(r *http.Request) *mcp.Server {
@@ -86,10 +87,10 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 	secret := httpio.Bearer(r.Header.Get("Authorization"))
 	body, refusal := a.read(w, r, secret)
 	if refusal != nil {
-		refuse(w, refusal)
+		a.refuse(w, r, refusal)
 		return
 	}
-	caller := a.boundary.Identify(r.Context(), secret)
+	caller := a.boundary.IdentifyAt(r.Context(), secret, a.base+r.URL.Path)
 	call := readCall(body)
 	if caller.Refusal != nil {
 		if call.tool == describeTool || call.tool == invokeTool || r.URL.Path == toolsPath && isCapabilityTool(call.tool) {
@@ -98,7 +99,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 		if refusal = caller.Refusal; refusal.Code.HTTP == http.StatusUnauthorized {
 			refusal = code.AgentSessionInvalid.New("%s", refusal.Message)
 		}
-		refuse(w, refusal)
+		a.refuse(w, r, refusal)
 		return
 	}
 	asJSON := acceptsJSON(r.Header.Values("Accept"))
@@ -121,7 +122,7 @@ func (a *API) read(w http.ResponseWriter, r *http.Request, secret string) ([]byt
 		return nil, code.OriginNotAllowed.New("The origin %.200q is not allowed. Add it to a tenant's origins in the gateway's configuration.", origin)
 	}
 	if secret == "" {
-		return nil, keys.ErrNoKey.New("No token was sent. Claim a pairing code, then send its token as Authorization: Bearer.")
+		return nil, keys.ErrNoKey.New("No token was sent. Authorize with OAuth, or claim a pairing code and send its token as Authorization: Bearer.")
 	}
 	body, err := httpio.ReadBody(w, r, maxBody)
 	switch {
@@ -139,9 +140,9 @@ func (a *API) read(w http.ResponseWriter, r *http.Request, secret string) ([]byt
 	return body, nil
 }
 
-func refuse(w http.ResponseWriter, refusal *fault.Error) {
+func (a *API) refuse(w http.ResponseWriter, r *http.Request, refusal *fault.Error) {
 	if refusal.Code.HTTP == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.Header().Set("WWW-Authenticate", oauth.Challenge(a.base, r.URL.Path, refusal.Code != keys.ErrNoKey))
 	}
 	httpio.WriteError(w, refusal)
 }

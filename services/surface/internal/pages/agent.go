@@ -54,7 +54,7 @@ func (p *Page) look(ctx context.Context) (next time.Duration, err error) {
 	switch {
 	case !session.Live():
 		why := endOf(session)
-		p.dismiss(why.calls, session.Now)
+		p.part(why, session.Now)
 		p.Close(why)
 		return 0, nil
 	case tenant == nil:
@@ -77,6 +77,9 @@ func (p *Page) look(ctx context.Context) (next time.Duration, err error) {
 	}
 	agent.Scope = agent.Scope.Intersect(session.Scope).Intersect(tenant.Expose)
 	p.announce(agent, session.Now)
+	if err := p.askGrant(ctx, session); err != nil {
+		return 0, err
+	}
 	return min(time.Duration(max(until-session.Now, 0)+5)*time.Millisecond, checkIdle/2+rand.N(checkIdle)), nil
 }
 
@@ -94,7 +97,7 @@ func (p *Page) announce(agent authority.Session, now int64) {
 	case told.ID != agent.ID && told.ExpiresAt <= now:
 		p.dismiss(Expired.calls, now)
 	case told.ID != agent.ID:
-		p.dismiss(Revoked.calls, now)
+		p.part(Revoked, now)
 	}
 	if !agent.Live() || told.ID == agent.ID && slices.Equal(told.Scope, agent.Scope) {
 		return
@@ -148,10 +151,11 @@ func agentFrame(action string, agent authority.Session) []byte {
 		Scope     []string `json:"scope"`
 		ExpiresAt int64    `json:"expiresAt"`
 		RevokedAt *int64   `json:"revokedAt,omitzero"`
+		Follows   bool     `json:"follows,omitzero"`
 	}
 	return wire.Encode(struct {
 		Type    string  `json:"type"`
 		Action  string  `json:"action"`
 		Session session `json:"session"`
-	}{"agent_session", action, session{agent.ID, agent.AgentID, agent.UserID, agent.Scope, agent.ExpiresAt, agent.RevokedAt}})
+	}{"agent_session", action, session{agent.ID, agent.AgentID, agent.UserID, agent.Scope, agent.ExpiresAt, agent.RevokedAt, agent.Follows}})
 }

@@ -14,7 +14,7 @@ import (
 // Bridge is the protocol of a page's connection.
 const Bridge = "pling.bridge/0.1"
 
-var helloAck = []byte(`{"type":"hello_ack","protocol":"` + Bridge + `","features":["approval_decided","session_check"]}`)
+var helloAck = []byte(`{"type":"hello_ack","protocol":"` + Bridge + `","features":["approval_decided","session_check","` + Grants + `"]}`)
 
 // A page may send this many frames in a window that are neither an answer nor one of a call's first notices.
 // Such a frame can cost a query, so a page that sends more is dropped.
@@ -65,6 +65,8 @@ func (p *Page) Receive(ctx context.Context, frame wire.Object) {
 		p.decide(ctx, c, id, frame.Text("decision"))
 	case "session_check":
 		p.checkSession(ctx, c, id)
+	case "grant_decision":
+		p.decideGrant(ctx, id, frame.Text("decision"))
 	}
 }
 

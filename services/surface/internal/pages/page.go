@@ -78,6 +78,7 @@ type Page struct {
 	closed   bool
 
 	strays budget // used by the reader alone
+	asked  string // the last grant_request sent; checking guards it
 }
 
 func newPage(h *Hub, session store.Page, epoch int64, conn Conn) *Page {
@@ -111,12 +112,10 @@ func (p *Page) Close(why Closing) {
 		delete(p.hub.pages, p.session.ID)
 	}
 	p.hub.mu.Unlock()
+	end := p.callsEnd(why)
 	p.setAgent(authority.Session{})
 	p.emptyLine()
-	if why.calls == "" {
-		why.calls = code.PageDisconnected.Name
-	}
-	p.loseAll(why.calls)
+	p.loseAll(end)
 	p.conn.Close(why)
 
 	parting := store.Changes{Partings: []store.Parting{{PageSessionID: p.session.ID, Epoch: p.epoch}}}

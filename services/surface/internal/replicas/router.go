@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/services/surface/internal/code"
 	"github.com/postern/postern/services/surface/internal/envelope"
@@ -54,6 +55,9 @@ func (r *Router) Submit(ctx context.Context, call pages.Call) envelope.View {
 			}
 			break
 		}
+		if call.Session.Follows && !page.Live() {
+			break // its delegation goes on
+		}
 		if page.ID != "" && !page.Live() {
 			return r.hub.Unsent(ctx, call, envelope.NotSent(endedCode(page)))
 		}
@@ -68,9 +72,14 @@ func (r *Router) Submit(ctx context.Context, call pages.Call) envelope.View {
 		}
 	}
 	if view.Away {
-		return r.hub.Unsent(ctx, call, envelope.NotSent(code.PageNotConnected.Name))
+		return r.Unsent(ctx, call, code.PageNotConnected)
 	}
 	return view
+}
+
+// Unsent answers a call that no page is given, unless an invoke of its id was sent before.
+func (r *Router) Unsent(ctx context.Context, call pages.Call, why fault.Code) envelope.View {
+	return r.hub.Unsent(ctx, call, envelope.NotSent(why.Name))
 }
 
 func endedCode(page store.Page) string {
@@ -98,7 +107,7 @@ func (r *Router) Status(ctx context.Context, call pages.Call, seen string, wait 
 	holder := row.Holder
 	if row.Intent == nil {
 		// It may be in the page's line, which leaves no row.
-		page, err := r.store.Page(ctx, call.Session.PageSessionID)
+		page, err := r.store.PageOfAgent(ctx, session)
 		if holder = page.Owner; err != nil {
 			return view, err
 		}

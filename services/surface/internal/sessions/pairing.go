@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
@@ -38,7 +39,7 @@ type Pairing struct {
 }
 
 // Pair makes a code for a connected page.
-func (s *Service) Pair(ctx context.Context, page Page, ttlMs int64) (Pairing, error) {
+func (s *Service) Pair(ctx context.Context, page Page, ttlMs int64, labels []store.Label) (Pairing, error) {
 	if page.Owner == "" {
 		return Pairing{}, errNotConnected
 	}
@@ -48,7 +49,7 @@ func (s *Service) Pair(ctx context.Context, page Page, ttlMs int64) (Pairing, er
 		Code: fmt.Sprintf("%X", raw), TenantID: page.Tenant, TenantName: page.tenant.DisplayName, MCPURL: s.MCPURL(), Scope: page.Scope.Intersect(page.tenant.Expose),
 	}
 	var err error
-	pairing.ExpiresAt, err = s.Store.CreatePairing(ctx, page.Page, token.Hash(pairing.Code), lifetime(ttlMs, s.Env.Settings.Load().Limits.PairingTTL))
+	pairing.ExpiresAt, err = s.Store.CreatePairing(ctx, page.Page, token.Hash(pairing.Code), lifetime(ttlMs, s.Env.Settings.Load().Limits.PairingTTL), usableLabels(labels))
 	return pairing, err
 }
 
@@ -70,6 +71,12 @@ type Claim struct {
 	TTLMs int64
 	// Client is the caller's address, against which failures count.
 	Client string
+	// Stay asks for a delegation that follows its user. The claim then waits up to Wait for the person to confirm it.
+	Stay bool
+	Wait time.Duration
+	// OAuth makes the grant's token an authorization code. RedirectHost is where that goes, in words for the person.
+	OAuth        *delegationv1.OAuthTerms
+	RedirectHost string
 }
 
 // Grant is an agent session with its token.
@@ -82,34 +89,45 @@ type Grant struct {
 	Scope          scope.Scope `json:"scope"`
 	ExpiresAt      int64       `json:"expiresAt"`
 	MCPURL         string      `json:"mcpUrl"`
+	StayConnected  bool        `json:"stayConnected,omitzero"`
 }
 
 func (s *Service) grant(session authority.Session, secret string) Grant {
-	return Grant{session.ID, secret, session.Tenant, session.PageSessionID, session.AgentID, session.Scope, session.ExpiresAt, s.MCPURL()}
+	return Grant{session.ID, secret, session.Tenant, session.PageSessionID, session.AgentID, session.Scope, session.ExpiresAt, s.MCPURL(), session.Follows}
 }
 
 // Claim exchanges a code for an agent session. A refusal leaves the code as it was.
-func (s *Service) Claim(ctx context.Context, claim Claim) (Grant, error) {
-	// A token that is issued must be handed over or revoked, even if the agent hangs up.
-	ctx = context.WithoutCancel(ctx)
+func (s *Service) Claim(ctx context.Context, claim Claim) (grant Grant, err error) {
+	err = s.attempt(context.WithoutCancel(ctx), claim, func(claim Claim, offer Offer) (err error) {
+		grant, err = s.claim(ctx, claim, offer)
+		return err
+	})
+	return grant, err
+}
+
+// attempt gives use the checked claim and its code's offer, and counts any refusal against the client.
+func (s *Service) attempt(ctx context.Context, claim Claim, use func(Claim, Offer) error) error {
 	limits := s.Env.Settings.Load().Limits
 	name, limit := "claim/"+claim.Client, ratelimit.Limit{Max: limits.MaxPairingClaims, Window: limits.PairingClaimWindow.Duration()}
 	wait, err := s.Limiter.Peek(ctx, name, limit)
 	if err := tooOften("failed claims", wait, err); err != nil {
 		s.Metrics.FailedClaim(ctx, code.RateLimited.Name)
-		return Grant{}, err
+		return err
 	}
 	if err := claim.check(); err != nil {
-		return Grant{}, err
+		return err
 	}
 	page, err := s.Store.PageByCode(ctx, hashCode(claim.Code))
 	if err != nil {
-		return Grant{}, err
+		return err
 	}
-	grant, err := s.claim(ctx, claim, page)
+	offer, err := s.offer(ctx, claim, page)
+	if err == nil {
+		err = use(claim, offer)
+	}
 	refusal, refused := errors.AsType[*fault.Error](err)
-	if !refused {
-		return grant, err
+	if !refused || errors.Is(err, errPending) {
+		return err
 	}
 	s.Metrics.FailedClaim(ctx, refusal.Code.Name)
 	// A code that is not known belongs to no tenant's log.
@@ -120,9 +138,9 @@ func (s *Service) Claim(ctx context.Context, claim Claim) (Grant, error) {
 	}
 	wait, err = s.Limiter.Take(ctx, name, limit)
 	if err := tooOften("failed claims", wait, err); err != nil {
-		return Grant{}, err
+		return err
 	}
-	return Grant{}, refusal
+	return refusal
 }
 
 func (c *Claim) check() (err error) {
@@ -136,33 +154,36 @@ func (c *Claim) check() (err error) {
 	return err
 }
 
-func (s *Service) claim(ctx context.Context, claim Claim, page store.Page) (Grant, error) {
-	tenant := s.Env.Settings.Load().Tenant(page.Tenant)
-	if !page.Live() || tenant == nil {
-		return Grant{}, errBadCode
+func (s *Service) claim(waiting context.Context, claim Claim, offer Offer) (Grant, error) {
+	// A token that is issued must be handed over or revoked, even if the agent hangs up.
+	ctx, page := context.WithoutCancel(waiting), offer.page
+	if claim.Scope == nil {
+		claim.Scope = offer.Scope
 	}
-	if page.Owner == "" {
-		return Grant{}, errNotConnected
-	}
-	if former, err := s.Authority.ByID(ctx, page.AgentSessionID); err != nil {
-		return Grant{}, err
-	} else if former.Live() {
-		return Grant{}, errHasAgent
-	}
-	offered, asked := page.Scope.Intersect(tenant.Expose), scope.Scope(claim.Scope)
-	if asked == nil {
-		asked = offered
-	}
-	if entry := asked.Outside(offered); entry != "" {
+	if entry := scope.Scope(claim.Scope).Outside(offer.Scope); entry != "" {
 		return Grant{}, code.ScopeNotAllowed.New("The page does not offer %q. Ask for less, or leave the scope out to get the page's.", entry)
 	}
-	if len(asked) == 0 {
+	if len(claim.Scope) == 0 {
 		return Grant{}, code.ScopeNotAllowed.New("The tenant no longer exposes anything in this page's scope. Ask the person to reload the page.")
 	}
-	session, secret, err := s.Authority.Pair(ctx, &delegationv1.PairRequest{
-		TenantId: page.Tenant, UserId: page.UserID, AgentId: claim.AgentID, Scope: asked, PageSessionId: page.ID,
-		ExpiresAt: min(page.Now+lifetime(claim.TTLMs, tenant.MaxAgentSession).Milliseconds(), page.ExpiresAt),
-	})
+	terms := &delegationv1.PairRequest{
+		TenantId: page.Tenant, UserId: page.UserID, AgentId: claim.AgentID, Scope: claim.Scope, PageSessionId: page.ID, Oauth: claim.OAuth,
+		ExpiresAt: min(page.Now+lifetime(claim.TTLMs, offer.tenant.MaxAgentSession).Milliseconds(), page.ExpiresAt),
+	}
+	if claim.Stay {
+		expiresAt, err := s.confirmGrant(waiting, claim, offer)
+		if err == nil {
+			page, err = s.Store.Page(ctx, page.ID)
+		}
+		if err == nil {
+			err = s.vacant(ctx, page)
+		}
+		if err != nil {
+			return Grant{}, err
+		}
+		terms.PageSessionId, terms.Follows, terms.ExpiresAt = "", true, expiresAt
+	}
+	session, secret, err := s.Authority.Pair(ctx, terms)
 	if err != nil {
 		return Grant{}, err
 	}
@@ -170,13 +191,14 @@ func (s *Service) claim(ctx context.Context, claim Claim, page store.Page) (Gran
 		return Grant{}, err
 	}
 	s.Router.Nudge(ctx, page.ID)
+	session.PageSessionID = page.ID
 	return s.grant(session, secret), nil
 }
 
 // seat takes the code and the page's slot. The token of a claim that loses never leaves, and is revoked.
 func (s *Service) seat(ctx context.Context, codeHash string, page store.Page, session authority.Session) error {
 	err := s.Store.Claim(ctx, codeHash, page.AgentSessionID,
-		store.Agent{ID: session.ID, Tenant: page.Tenant, UserID: page.UserID, PageSessionID: page.ID, ExpiresAt: session.ExpiresAt},
+		store.Agent{ID: session.ID, Tenant: page.Tenant, UserID: page.UserID, PageSessionID: page.ID, ExpiresAt: session.ExpiresAt, Follows: session.Follows},
 		&auditv1.Event{
 			Type: "pairing.claimed", Actor: "agent", TenantId: page.Tenant, UserId: page.UserID, PageSessionId: page.ID,
 			AgentId: session.AgentID, SessionId: session.ID, DelegationId: session.DelegationID, Scope: session.Scope,

@@ -16,9 +16,9 @@ var (
 	errNoPage  = code.PageSessionNotFound.New("There is no such page session. It may have ended some time ago.")
 )
 
-// DisconnectAgent revokes an agent of the page that asks.
+// DisconnectAgent revokes an agent of the page that asks, or one that follows its user.
 func (s *Service) DisconnectAgent(ctx context.Context, page Page, id string) (*surfacev1.AgentSession, error) {
-	return s.revokeAgent(ctx, id, "page", func(agent store.Agent) bool { return agent.PageSessionID == page.ID })
+	return s.revokeAgent(ctx, id, "page", func(agent store.Agent) bool { return agent.PageSessionID == page.ID || page.followedBy(agent) })
 }
 
 // RevokeAgent revokes an agent of a tenant that the caller sees.
@@ -27,11 +27,7 @@ func (s *Service) RevokeAgent(ctx context.Context, caller keys.Caller, id string
 }
 
 func (s *Service) revokeAgent(ctx context.Context, id, actor string, may func(store.Agent) bool) (*surfacev1.AgentSession, error) {
-	id, err := text("agentSessionId", id, maxString)
-	if err != nil {
-		return nil, err
-	}
-	agent, err := s.Store.Agent(ctx, id)
+	agent, err := s.agent(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -39,11 +35,11 @@ func (s *Service) revokeAgent(ctx context.Context, id, actor string, may func(st
 		return nil, errNoAgent
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := s.endAgent(ctx, agent.Tenant, id, actor); err != nil {
+	if err := s.endAgent(ctx, agent.Tenant, agent.ID, actor); err != nil {
 		return nil, err
 	}
 	s.Router.Nudge(ctx, agent.PageSessionID)
-	session, err := s.Authority.ByID(ctx, id)
+	session, err := s.Authority.ByID(ctx, agent.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/surface/internal/authority"
 	"github.com/postern/postern/services/surface/internal/code"
+	"github.com/postern/postern/services/surface/internal/following"
 	"github.com/postern/postern/services/surface/internal/journal"
 	"github.com/postern/postern/services/surface/internal/metrics"
 	"github.com/postern/postern/services/surface/internal/ratelimit"
@@ -34,6 +35,7 @@ type Service struct {
 	Authority *authority.Client
 	Limiter   ratelimit.Limiter
 	Router    *replicas.Router
+	Following *following.Service
 	Journal   *journal.Journal
 	Metrics   *metrics.Set
 	// BaseURL is the gateway's public address, with no slash at the end.

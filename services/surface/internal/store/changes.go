@@ -13,7 +13,7 @@ import (
 	"github.com/postern/postern/services/surface/internal/envelope"
 )
 
-// Reservation asks for an invoke's row, on condition that the page still has this epoch.
+// Reservation asks for an invoke's row, on condition that the page still has this epoch and this agent, which has described it.
 type Reservation struct {
 	Intent *auditv1.Event
 	Epoch  int64
@@ -81,7 +81,8 @@ func (s *Store) Commit(ctx context.Context, changes Changes, reservations []Rese
 			return err
 		}
 		inserted, err := tx.ExecEach(`INSERT INTO invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent)
-			SELECT $1, $2, $3, id, {now}, $5, $6 FROM page_sessions WHERE id = $4 AND epoch = $7 ON CONFLICT DO NOTHING`, rows)
+			SELECT $1, $2, $3, id, {now}, $5, $6 FROM page_sessions WHERE id = $4 AND epoch = $7 AND agent_session_id = $3 AND NOT undescribed
+			ON CONFLICT DO NOTHING`, rows)
 		for i, count := range inserted {
 			made[order[i]] = count == 1
 		}

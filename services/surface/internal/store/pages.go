@@ -28,6 +28,10 @@ type Page struct {
 	// Owner is the live replica that has the socket, or "".
 	Owner          string
 	AgentSessionID string
+	// Undescribed means that its agent came from another page, and has yet to describe this one.
+	Undescribed bool
+	// Confirms means that it can ask whether an agent may stay connected, and Asking that it has such a question.
+	Confirms, Asking bool
 	// Now is the database's time at the reading.
 	Now int64
 }
@@ -41,12 +45,14 @@ func (p Page) Event(kind, actor string) *auditv1.Event {
 }
 
 const selectPages = `SELECT p.id, p.tenant_id, p.user_id, p.scope, p.expires_at, p.revoked_at IS NOT NULL, p.epoch,
-	COALESCE((SELECT r.id FROM replicas r WHERE r.id = p.owner AND r.alive_until > {now}), ''), p.agent_session_id, {now}
+	COALESCE((SELECT r.id FROM replicas r WHERE r.id = p.owner AND r.alive_until > {now}), ''), p.agent_session_id, {now},
+	p.undescribed, p.confirms, p.asking_until > {now}
 	FROM page_sessions p `
 
 func scanPage(row database.Row) (p Page, err error) {
 	var entries []byte
-	if err := row.Scan(&p.ID, &p.Tenant, &p.UserID, &entries, &p.ExpiresAt, &p.Revoked, &p.Epoch, &p.Owner, &p.AgentSessionID, &p.Now); err != nil {
+	if err := row.Scan(&p.ID, &p.Tenant, &p.UserID, &entries, &p.ExpiresAt, &p.Revoked, &p.Epoch, &p.Owner, &p.AgentSessionID, &p.Now,
+		&p.Undescribed, &p.Confirms, &p.Asking); err != nil {
 		return p, err
 	}
 	err = json.Unmarshal(entries, &p.Scope)
@@ -127,7 +133,7 @@ func checkDemoCapacity(tx *database.Tx, n NewPage) error {
 
 // Connect makes this replica the page's owner. It returns the session as it was before, and the new epoch;
 // that is 0 if the session has ended.
-func (s *Store) Connect(ctx context.Context, id string, settings *config.Settings) (before Page, epoch int64, err error) {
+func (s *Store) Connect(ctx context.Context, id string, settings *config.Settings, confirms bool) (before Page, epoch int64, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
 		if before, err = first(tx.Query(selectPages+`WHERE p.id = $1 {lock}`, id), scanPage); err != nil || !before.Live() {
 			return err
@@ -138,7 +144,8 @@ func (s *Store) Connect(ctx context.Context, id string, settings *config.Setting
 			}
 		}
 		epoch = before.Epoch + 1
-		if _, err := tx.Exec(`UPDATE page_sessions SET epoch = $2, owner = $3, connected_at = {now} WHERE id = $1`, id, epoch, s.replica); err != nil {
+		if _, err := tx.Exec(`UPDATE page_sessions SET epoch = $2, owner = $3, connected_at = {now}, confirms = $4 WHERE id = $1`,
+			id, epoch, s.replica, confirms); err != nil {
 			return err
 		}
 		return s.Outbox.Audit(ctx, tx, before.Event("page.connected", "page"))

@@ -7,6 +7,7 @@ import (
 
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
 	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/wire"
 )
 
 // MaxCodes is how many of a page's codes are live at once. A newer one ends the oldest.
@@ -19,14 +20,15 @@ var (
 )
 
 // CreatePairing stores a code, and returns when it expires: no later than its page session.
-func (s *Store) CreatePairing(ctx context.Context, page Page, codeHash string, ttl time.Duration) (int64, error) {
+func (s *Store) CreatePairing(ctx context.Context, page Page, codeHash string, ttl time.Duration, labels []Label) (int64, error) {
 	expiresAt := min(page.Now+ttl.Milliseconds(), page.ExpiresAt)
 	return expiresAt, s.db.Write(ctx, func(tx *database.Tx) error {
 		if _, err := tx.Exec(`DELETE FROM pairings WHERE code_hash IN
 			(SELECT code_hash FROM pairings WHERE page_session_id = $1 ORDER BY expires_at DESC LIMIT 1000 OFFSET $2)`, page.ID, MaxCodes-1); err != nil {
 			return err
 		}
-		if _, err := tx.Exec(`INSERT INTO pairings (code_hash, page_session_id, expires_at) VALUES ($1, $2, $3)`, codeHash, page.ID, expiresAt); err != nil {
+		if _, err := tx.Exec(`INSERT INTO pairings (code_hash, page_session_id, expires_at, labels) VALUES ($1, $2, $3, $4)`,
+			codeHash, page.ID, expiresAt, string(wire.Encode(labels))); err != nil {
 			return err
 		}
 		return s.Outbox.Audit(ctx, tx, page.Event("pairing.created", "page"))
@@ -42,18 +44,20 @@ func (s *Store) PageByCode(ctx context.Context, codeHash string) (Page, error) {
 type Agent struct {
 	ID, Tenant, UserID, PageSessionID string
 	ExpiresAt                         int64
+	// Follows means that it follows its user, and PageSessionID is where it was last.
+	Follows bool
 }
 
 // Claim takes the code and the page's one agent slot together. former is the dead agent that the slot must still hold.
 func (s *Store) Claim(ctx context.Context, codeHash, former string, agent Agent, event *auditv1.Event) error {
 	return s.db.Write(ctx, func(tx *database.Tx) error {
 		// The page's row is locked first, as a revocation does.
-		seated, err := tx.Exec(`UPDATE page_sessions SET agent_session_id = $2 WHERE id = $1 AND agent_session_id = $3 AND revoked_at IS NULL`,
+		seated, err := tx.Exec(`UPDATE page_sessions SET agent_session_id = $2, undescribed = FALSE WHERE id = $1 AND agent_session_id = $3 AND revoked_at IS NULL`,
 			agent.PageSessionID, agent.ID, former)
 		if err != nil {
 			return err
 		}
-		taken, err := tx.Exec(`DELETE FROM pairings WHERE code_hash = $1 AND expires_at > {now}`, codeHash)
+		taken, err := tx.Exec(`DELETE FROM pairings WHERE code_hash = $1 AND expires_at > {now} AND decision <> 'denied'`, codeHash)
 		switch {
 		case err != nil:
 			return err
@@ -62,18 +66,18 @@ func (s *Store) Claim(ctx context.Context, codeHash, former string, agent Agent,
 		case seated == 0:
 			return ErrSlotTaken
 		}
-		if _, err := tx.Exec(`INSERT INTO agent_sessions (id, tenant_id, user_id, page_session_id, expires_at) VALUES ($1, $2, $3, $4, $5)`,
-			agent.ID, agent.Tenant, agent.UserID, agent.PageSessionID, agent.ExpiresAt); err != nil {
+		if _, err := tx.Exec(`INSERT INTO agent_sessions (id, tenant_id, user_id, page_session_id, expires_at, follows) VALUES ($1, $2, $3, $4, $5, $6)`,
+			agent.ID, agent.Tenant, agent.UserID, agent.PageSessionID, agent.ExpiresAt, agent.Follows); err != nil {
 			return err
 		}
 		return s.Outbox.Audit(ctx, tx, event)
 	})
 }
 
-const selectAgents = `SELECT id, tenant_id, user_id, page_session_id, expires_at FROM agent_sessions `
+const selectAgents = `SELECT id, tenant_id, user_id, page_session_id, expires_at, follows FROM agent_sessions `
 
 func scanAgent(row database.Row) (a Agent, err error) {
-	err = row.Scan(&a.ID, &a.Tenant, &a.UserID, &a.PageSessionID, &a.ExpiresAt)
+	err = row.Scan(&a.ID, &a.Tenant, &a.UserID, &a.PageSessionID, &a.ExpiresAt, &a.Follows)
 	return a, err
 }
 

@@ -52,6 +52,7 @@ func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Durati
 	expired, old := now-keepSessions.Milliseconds(), now-keepInvokes.Milliseconds()
 	return errors.Join(
 		s.purge(ctx, `DELETE FROM pairings WHERE code_hash IN (SELECT code_hash FROM pairings WHERE expires_at <= $2 LIMIT $1)`, now),
+		s.purge(ctx, `DELETE FROM oauth_clients WHERE expires_at <= $2 AND id IN (SELECT id FROM oauth_clients WHERE expires_at <= $2 LIMIT $1)`, now),
 		s.purge(ctx, `DELETE FROM rate_windows WHERE ends_at <= $2 AND name IN (SELECT name FROM rate_windows WHERE ends_at <= $2 LIMIT $1)`, now),
 		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 LIMIT $1)`, expired),
 		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL LIMIT $1)`, expired),

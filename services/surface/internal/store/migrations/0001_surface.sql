@@ -15,7 +15,12 @@ CREATE TABLE page_sessions (
   owner            {text} NOT NULL DEFAULT '',
   connected_at     BIGINT NOT NULL DEFAULT 0,
   -- The page's one agent. The delegation service knows whether it is still live.
-  agent_session_id {text} NOT NULL DEFAULT ''
+  agent_session_id {text} NOT NULL DEFAULT '',
+  -- That agent came from another page, and has yet to describe this one.
+  undescribed      BOOLEAN NOT NULL DEFAULT FALSE,
+  -- The page can ask the person whether an agent may stay connected, and until when it is doing so.
+  confirms         BOOLEAN NOT NULL DEFAULT FALSE,
+  asking_until     BIGINT NOT NULL DEFAULT 0
 ) {compact};
 CREATE INDEX page_sessions_by_tenant ON page_sessions (tenant_id, id);
 CREATE INDEX page_sessions_by_user ON page_sessions (tenant_id, user_id, id);
@@ -29,7 +34,14 @@ CREATE INDEX page_sessions_revoking ON page_sessions (id) WHERE revoking IS NOT 
 CREATE TABLE pairings (
   code_hash       {text} PRIMARY KEY,
   page_session_id {text} NOT NULL,
-  expires_at      BIGINT NOT NULL
+  expires_at      BIGINT NOT NULL,
+  -- The page's wording of its capabilities, in JSON.
+  labels          TEXT NOT NULL DEFAULT '[]',
+  -- A claim that asks to stay connected: its digest, what the person is shown, and their answer.
+  question_id     {text} NOT NULL DEFAULT '',
+  claimant        {text} NOT NULL DEFAULT '',
+  question        TEXT NOT NULL DEFAULT '{}',
+  decision        {text} NOT NULL DEFAULT ''
 ) {compact};
 CREATE INDEX pairings_by_page ON pairings (page_session_id, expires_at);
 CREATE INDEX pairings_by_expiry ON pairings (expires_at);
@@ -39,7 +51,9 @@ CREATE TABLE agent_sessions (
   tenant_id       {text} NOT NULL,
   user_id         {text} NOT NULL,
   page_session_id {text} NOT NULL,
-  expires_at      BIGINT NOT NULL
+  expires_at      BIGINT NOT NULL,
+  -- It follows its user, and page_session_id is where it was last.
+  follows         BOOLEAN NOT NULL DEFAULT FALSE
 ) {compact};
 CREATE INDEX agent_sessions_by_tenant ON agent_sessions (tenant_id, id);
 CREATE INDEX agent_sessions_by_user ON agent_sessions (tenant_id, user_id, id);
@@ -64,6 +78,21 @@ CREATE TABLE invokes (
 ) {compact};
 CREATE UNIQUE INDEX invokes_once ON invokes (request_id, session_id);
 CREATE INDEX invokes_open ON invokes (call_id) WHERE outcome = '';
+
+-- OAuth clients that registered, and copies of clients' metadata documents.
+CREATE TABLE oauth_clients (
+  id            {text} PRIMARY KEY,
+  name          TEXT NOT NULL,
+  -- One a line.
+  redirect_uris TEXT NOT NULL,
+  -- Empty for a public client.
+  secret_hash   {text} NOT NULL,
+  -- It has been given a token, so it no longer counts against the bound on registrations.
+  used          BOOLEAN NOT NULL DEFAULT FALSE,
+  expires_at    BIGINT NOT NULL
+);
+CREATE INDEX oauth_clients_by_expiry ON oauth_clients (expires_at);
+CREATE INDEX oauth_clients_unused ON oauth_clients (expires_at) WHERE NOT used;
 
 CREATE TABLE replicas (
   id          {text} PRIMARY KEY,

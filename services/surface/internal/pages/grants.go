@@ -1,0 +1,57 @@
+package pages
+
+import (
+	"context"
+
+	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/services/surface/internal/code"
+	"github.com/postern/postern/services/surface/internal/store"
+)
+
+// Grants is the feature by which a page says that it can ask the person whether an agent may stay connected.
+const Grants = "grants"
+
+// askGrant sends the page its open question, once for each connection. It needs p.checking.
+func (p *Page) askGrant(ctx context.Context, session store.Page) error {
+	if !session.Asking {
+		return nil
+	}
+	open, err := p.hub.store.OpenQuestion(ctx, session.ID)
+	if err != nil || open.QuestionID == "" || open.QuestionID == p.asked {
+		return err
+	}
+	p.asked = open.QuestionID
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	p.write(wire.Encode(struct {
+		Type      string         `json:"type"`
+		RequestID string         `json:"requestId"`
+		Grant     store.Question `json:"grant"`
+	}{"grant_request", open.QuestionID, open.Question}))
+	return nil
+}
+
+func (p *Page) decideGrant(ctx context.Context, id, decision string) {
+	if decision != store.Approved && decision != store.Denied || wire.CheckID(id, 64) != nil {
+		return
+	}
+	if err := p.hub.store.Decide(ctx, p.session, id, decision); err != nil {
+		p.hub.env.Log.ErrorContext(ctx, "a person's answer about staying connected was lost", "error", err)
+	}
+}
+
+// callsEnd is the code with which open calls end. An agent that follows its user outlives the page session. It needs p.mu.
+func (p *Page) callsEnd(why Closing) string {
+	if why.calls == "" || p.agent.Follows && why.calls != GoingAway.calls {
+		return code.PageDisconnected.Name
+	}
+	return why.calls
+}
+
+// part is dismiss for when the page session has ended, or has another agent.
+func (p *Page) part(why Closing, at int64) {
+	p.mu.Lock()
+	end := p.callsEnd(why)
+	p.mu.Unlock()
+	p.dismiss(end, at)
+}

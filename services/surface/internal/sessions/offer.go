@@ -1,0 +1,87 @@
+package sessions
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/scope"
+	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/services/surface/internal/code"
+	"github.com/postern/postern/services/surface/internal/store"
+)
+
+// Offer is what a code can be exchanged for.
+type Offer struct {
+	// Application is the tenant's display name.
+	Application string
+	Scope       scope.Scope
+	Labels      []store.Label
+	// Stay is the longest that an agent can stay connected, or 0 if it cannot.
+	Stay time.Duration
+
+	page    store.Page
+	pairing store.Pairing
+	tenant  *config.Tenant
+}
+
+// Offer looks at a code without using it up. A failure counts against the client as a failed claim does.
+func (s *Service) Offer(ctx context.Context, claim Claim) (offer Offer, err error) {
+	err = s.attempt(context.WithoutCancel(ctx), claim, func(_ Claim, found Offer) error {
+		offer = found
+		return nil
+	})
+	return offer, err
+}
+
+func (s *Service) offer(ctx context.Context, claim Claim, page store.Page) (Offer, error) {
+	tenant := s.Env.Settings.Load().Tenant(page.Tenant)
+	if !page.Live() || tenant == nil {
+		return Offer{}, errBadCode
+	}
+	pairing, err := s.Store.Pairing(ctx, hashCode(claim.Code))
+	if err != nil {
+		return Offer{}, err
+	}
+	offer := Offer{Application: tenant.DisplayName, Scope: page.Scope.Intersect(tenant.Expose), Labels: pairing.Labels, page: page, pairing: pairing, tenant: tenant}
+	if page.Confirms {
+		offer.Stay = tenant.MaxGrant.Duration()
+	}
+	switch {
+	case claim.Stay && tenant.MaxGrant == 0:
+		return offer, code.StayNotAllowed.New("This application does not let agents stay connected: its tenant sets no maxGrantTtlMs. Claim the code without asking for that.")
+	case claim.Stay && pairing.QuestionID != "":
+		return offer, nil // the page may be reloaded while the person decides
+	case pairing.Decision == store.Denied:
+		return offer, errBadCode
+	case page.Owner == "":
+		return offer, errNotConnected
+	case claim.Stay && !page.Confirms:
+		return offer, code.StayNotAllowed.New("This page cannot ask the person whether an agent may stay connected. Claim the code without asking for that.")
+	}
+	return offer, s.vacant(ctx, page)
+}
+
+// vacant refuses a page that has a live agent.
+func (s *Service) vacant(ctx context.Context, page store.Page) error {
+	former, err := s.Authority.ByID(ctx, page.AgentSessionID)
+	if former.Live() {
+		return errHasAgent
+	}
+	return err
+}
+
+// Bounds of the labels that a page gives with a code.
+const (
+	maxLabels    = 64
+	maxLabelText = 200
+)
+
+// usableLabels drops what cannot be shown. A capability without a label is shown by its id.
+func usableLabels(labels []store.Label) []store.Label {
+	labels = slices.DeleteFunc(labels, func(label store.Label) bool {
+		return wire.CheckID(label.ID, scope.MaxLength) != nil || wire.CheckID(label.Description, maxLabelText) != nil
+	})
+	return labels[:min(len(labels), maxLabels)]
+}
