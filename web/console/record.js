@@ -18,7 +18,7 @@ export function backlog({ backlogs = [] }) {
   const shares = waiting.map((each) => `${each.service} ${number(each.events)}`).join(", ");
   const warning = age < BEHIND_MS ? "" : `The audit log is behind: ${counted(events, "event")} of all tenants not yet stored (${shares}), the oldest for ${span(age)}. ` +
     "They are kept until the audit service takes them. Past the backlog limit, invokes are refused.";
-  return { events, warning, note: silent.length ? `No word from ${silent.join(" or ")}` : "Events not yet stored, all tenants" };
+  return { events, warning, note: silent.length ? `No word from ${silent.join(" or ")}` : "Events, of all tenants" };
 }
 
 /** @param {LogState} state */

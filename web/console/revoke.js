@@ -23,7 +23,7 @@ import { action, code, facts, modal } from "./parts.js";
  */
 function confirm(context, { what, subject, effect, method, request, ended }) {
   const problem = el("p", { class: "problem", role: "alert" });
-  const cancel = action("Cancel", () => dialog.close(), { autofocus: "" });
+  const cancel = action("Cancel", () => cancel.ariaDisabled === "true" || dialog.close(), { autofocus: "" });
   const proceed = action(`Revoke ${what}`, async () => {
     if (proceed.ariaDisabled === "true") return;
     proceed.ariaDisabled = cancel.ariaDisabled = "true";

@@ -64,7 +64,8 @@ export function runShell(key, overview, signal, signOut) {
 
   function showKey() {
     const chosen = sessionStorage.getItem(TENANT_ITEM);
-    tenants.replaceChildren(...(overview.tenants ?? []).map(({ id, displayName }) => new Option(revealText(displayName === id ? id : `${displayName} (${id})`), id, false, id === chosen)));
+    tenants.replaceChildren(...(overview.tenants ?? []).map(({ id, displayName }) =>
+      new Option(revealText(displayName.toLowerCase() === id ? displayName : `${displayName} (${id})`), id, false, id === chosen)));
     tenants.disabled = tenants.length < 2;
     byId("actor").replaceChildren(foreign(overview.actor), el("small", {}, overview.actor === "admin" ? "All tenants and roles" : overview.roles.join(", ")));
     showView();
