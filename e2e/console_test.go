@@ -269,8 +269,9 @@ func (c *consoleTest) revokesByKeyboard(bob gatewaytest.Agent) {
 	const button = `[aria-label="Revoke agent test-agent of bob"]`
 	c.show("approvals")
 	c.WaitText("#approvals", "bob")
-	mustContain(c.t, c.Text("#view button"), "Revoke agent")
-	c.WaitTrue(`document.querySelectorAll("#approvals tbody button").length === 1`) // none approves
+	if buttons := c.Text("#view button"); buttons != "Revoke agent" {
+		c.t.Errorf("a pending approval has the buttons %q, want only one that revokes", buttons)
+	}
 	c.tabTo(`nav a[href="#/agents"]`)
 	c.keys("\r")
 	c.WaitText("#agents", "bob")

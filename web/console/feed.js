@@ -26,6 +26,7 @@ export function feed(context, { title, rows, filter = {}, pageSize = PAGE_SIZE, 
     toggle.textContent = paused ? "Resume" : "Pause";
     if (!paused) return open("");
     restart();
+    box.report();
     state.replaceChildren(badge("plain", "Paused"));
   }, { id: "tail-toggle" });
   const box = card("events", title, [state, toggle, ...(more ? [more] : [])], rows.element, more ? "" : pages.element);
