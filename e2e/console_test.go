@@ -51,7 +51,7 @@ func startConsole(t *testing.T, db database.Config) *consoleTest {
 	return c
 }
 
-func (c *consoleTest) keys(keys string) { c.Tab.Do(chromedp.KeyEvent(keys)) }
+func (c *consoleTest) keys(keys string) { c.Do(chromedp.KeyEvent(keys)) }
 
 func (c *consoleTest) show(view string) {
 	rig.Eval[string](c.Tab, "location.hash = "+strconv.Quote("#/"+view))
