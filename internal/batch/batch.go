@@ -4,6 +4,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -67,6 +68,8 @@ func (b *Batcher[In, Out]) lead(ctx context.Context, g *group[In, Out]) {
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
+		// A run that never blocks would otherwise be alone each time. With nobody else to run, this returns at once.
+		runtime.Gosched()
 		b.seal(g)
 		g.out, g.err = b.run(ctx, g.in)
 	case <-ctx.Done():

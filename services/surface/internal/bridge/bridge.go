@@ -33,7 +33,7 @@ type Server struct {
 // Accept upgrades a request whose token and origin have been checked. It returns once the page has said hello,
 // since a socket that outlives its HTTP handler costs less memory.
 func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID string) {
-	ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the origin is the tenant's, not ours
+	ws, err := websocket.Accept(slim{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the origin is the tenant's, not ours
 	if err != nil {
 		return // Accept has answered
 	}
