@@ -49,12 +49,19 @@ func (c *natsConsumerCommand) Run(k *kong.Context) error {
 }
 
 type natsAccountsCommand struct {
-	Config string `required:"" env:"POSTERN_CONFIG,SURFACE_CONFIG" placeholder:"FILE" help:"The tenants and their consumers, in JSON or YAML."`
+	Config     string `required:"" env:"POSTERN_CONFIG,SURFACE_CONFIG" placeholder:"FILE" help:"The tenants and their consumers, in JSON or YAML."`
+	PerService bool   `help:"Give each service a user of its own, held to its own subjects."`
 }
 
 func (c *natsAccountsCommand) Run(k *kong.Context) error {
 	settings, err := config.Load(c.Config)
 	if err != nil {
+		return err
+	}
+	if c.PerService {
+		_, err = fmt.Fprintf(k.Stdout, "# Written by `postern nats accounts --per-service`. Include it in the configuration of a nats-server that has JetStream.\n"+
+			"# Set the four variables below for that server, and give each service its own login, such as\n"+
+			"# POSTERN_NATS_URL=nats://%s.surface:PASSWORD@HOST:4222.\n%s", config.NATSUser, bus.ServiceAccounts(settings.Consumers()))
 		return err
 	}
 	_, err = fmt.Fprintf(k.Stdout, "# Written by `postern nats accounts`. Include it in the configuration of a nats-server that has JetStream.\n"+

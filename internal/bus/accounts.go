@@ -20,19 +20,21 @@ const account = "POSTERN"
 
 // Accounts writes the part of an external nats-server's configuration that admits Postern and the consumers.
 func Accounts(consumers []*config.Consumer) string {
-	return accounts("password: $"+PasswordVariable, consumers)
+	return accounts(soleUser("password: $"+PasswordVariable), consumers)
 }
+
+func soleUser(login string) string { return fmt.Sprintf("{user: %q, %s}", config.NATSUser, login) }
 
 // accounts gives each consumer an account of its own, because permissions alone do not hold JetStream: it delivers
 // to whatever reply subject a request names, so in a shared account a consumer could have it publish anywhere.
 // No consumer may create a durable either, since it would choose where that delivers. Postern creates them.
-func accounts(login string, consumers []*config.Consumer) string {
+func accounts(users string, consumers []*config.Consumer) string {
 	var names []string
 	for _, consumer := range consumers {
 		names = append(names, accountOf(consumer))
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "accounts {\n  %s {\n    jetstream: enabled\n    users: [{user: %q, %s}]\n", account, config.NATSUser, login)
+	fmt.Fprintf(&out, "accounts {\n  %s {\n    jetstream: enabled\n    users: [%s]\n", account, users)
 	if len(consumers) > 0 {
 		out.WriteString("    exports: [\n")
 		for _, family := range events.Families {

@@ -2,6 +2,7 @@
 package bus
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -28,10 +29,14 @@ const (
 	inboxPrefix = Internal + "inbox"
 )
 
+func inbox(service string) string { return inboxPrefix + "." + cmp.Or(service, "all") }
+
 // Config says which NATS to use.
 type Config struct {
 	// URL is one or more servers, separated by commas. Empty means an embedded server.
 	URL string
+	// Service is the one service that uses the connection, or "". Its replies get subjects of their own.
+	Service string
 	// Roots vouch for those servers. Nil means the system's.
 	Roots *x509.CertPool
 	// CredsFile, or CertFile with KeyFile, logs in where a password in the URL does not. They are read for each connection.
@@ -68,7 +73,7 @@ func Open(c Config, log *slog.Logger) (*Bus, error) {
 	b.lost.Store(new(make(chan struct{})))
 	seldom := rate.Sometimes{Interval: 10 * time.Second}
 	options := []nats.Option{
-		nats.Name("postern"), nats.CustomInboxPrefix(inboxPrefix), nats.NoCallbacksAfterClientClose(),
+		nats.Name("postern"), nats.CustomInboxPrefix(inbox(c.Service)), nats.NoCallbacksAfterClientClose(),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectBufSize(-1), nats.PingInterval(5 * time.Second),
 		nats.FlusherTimeout(5 * time.Second),

@@ -53,7 +53,7 @@ func embed(c Config, log *slog.Logger) (*embedded, error) {
 }
 
 func (e *embedded) accountsFor(consumers []*config.Consumer) string {
-	return accounts(fmt.Sprintf(`password: %q, allowed_connection_types: ["IN_PROCESS"]`, e.password), consumers)
+	return accounts(soleUser(fmt.Sprintf(`password: %q, allowed_connection_types: ["IN_PROCESS"]`, e.password)), consumers)
 }
 
 func (e *embedded) options(accounts string) (*server.Options, error) {

@@ -94,6 +94,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 	}
 	n.config.Bus.Dir, n.config.Bus.Consumers = n.config.DataDir, n.config.Settings.Consumers()
 	n.config.Bus.Roots, n.config.Bus.ListenTLS = n.config.Roots, n.serverTLS()
+	if len(n.config.Services) == 1 {
+		n.config.Bus.Service = n.config.Services[0]
+	}
 	if n.Bus, err = bus.Open(n.config.Bus, n.config.Log); err != nil {
 		return err
 	}
