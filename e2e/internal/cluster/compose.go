@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/postern/postern/e2e/internal/rig"
+)
+
+const allInOne = "postern"
+
+var services = []string{"surface", "delegation", "continuity", "audit"}
+
+// compose is what is used of docker-compose.yml.
+type compose struct {
+	Services map[string]struct {
+		Command     []string
+		Environment map[string]string
+		Volumes     []string
+		Deploy      struct{ Replicas int }
+	}
+}
+
+func readCompose(t testing.TB) (file compose) {
+	check(t, yaml.Unmarshal(must(os.ReadFile(filepath.Join(rig.Root(), "docker-compose.yml")))(t), &file))
+	return file
+}
+
+func (c *Cluster) add(p *process) {
+	if c.config.Env != nil {
+		c.config.Env(p.id, p.env)
+	}
+	c.processes = append(c.processes, p)
+}
+
+func (c *Cluster) addServices() {
+	surface, tenants := c.compose.Services["surface"], c.config.Tenants
+	if tenants == "" {
+		folder, _, _ := strings.Cut(surface.Volumes[0], ":")
+		tenants = string(must(os.ReadFile(filepath.Join(rig.Root(), folder, filepath.Base(surface.Environment["POSTERN_CONFIG"]))))(c.t))
+	}
+	c.TenantsFile = c.Write("tenants.yaml", tenants)
+	for i := range c.config.AllInOne {
+		env := maps.Clone(surface.Environment)
+		delete(env, "POSTERN_DELEGATION_URL")
+		c.addService(allInOne, i, []string{"serve"}, env)
+	}
+	if c.config.AllInOne > 0 {
+		return
+	}
+	for _, name := range services {
+		service := c.compose.Services[name]
+		for i := range cmp.Or(c.config.Replicas[name], service.Deploy.Replicas, 1) {
+			c.addService(name, i, service.Command, maps.Clone(service.Environment))
+		}
+	}
+}
+
+// addService changes only what names a container's address or file.
+func (c *Cluster) addService(service string, index int, command []string, env map[string]string) {
+	p := &process{
+		id: fmt.Sprintf("%s-%d", service, index+1), service: service, args: append([]string{rig.Binary(c.t)}, command...), env: env,
+		addr: freeAddr(c.t), public: freeAddr(c.t), ops: freeAddr(c.t),
+	}
+	p.ready = func() bool { return c.Via("http://"+p.ops).Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK }
+	move := func(name, to string) {
+		if env[name] == "" {
+			c.t.Fatalf("docker-compose.yml no longer gives %s the variable %s", service, name)
+		}
+		env[name] = to
+	}
+	host, port, _ := net.SplitHostPort(p.public)
+	move("POSTERN_HOST", host)
+	move("POSTERN_PORT", port)
+	move("POSTERN_PRIVATE_ADDR", p.addr)
+	move("POSTERN_OPS_ADDR", p.ops)
+	move("POSTERN_CONFIG", c.TenantsFile)
+	move("POSTERN_ADMIN_TOKEN", c.AdminToken)
+	move("POSTERN_DATABASE_URL", c.through(p, "POSTERN_DATABASE_URL", fixed(c.process("postgres").addr)))
+	var servers []Targets
+	for _, server := range c.of("nats") {
+		servers = append(servers, fixed(server.addr))
+	}
+	move("POSTERN_NATS_URL", c.through(p, "POSTERN_NATS_URL", servers...))
+	if env["POSTERN_DELEGATION_URL"] != "" {
+		var turn atomic.Uint64
+		move("POSTERN_DELEGATION_URL", c.through(p, "POSTERN_DELEGATION_URL", func() []string {
+			return c.pick("delegation", &turn, func(p *process) string { return p.addr })
+		}))
+	}
+	if env["POSTERN_PUBLIC_BASE_URL"] != "" {
+		move("POSTERN_PUBLIC_BASE_URL", c.URL)
+	}
+	if c.config.TLS {
+		env["POSTERN_CA_FILE"] = c.Authority.File
+		env["POSTERN_TLS_CERT_FILE"], env["POSTERN_TLS_KEY_FILE"] = c.Authority.Issue(p.id)
+		env["POSTERN_NATS_CERT_FILE"], env["POSTERN_NATS_KEY_FILE"] = c.Authority.Issue(p.id + "-client")
+	}
+	c.add(p)
+}
+
+// through puts a link before the container that a variable's URL names, and returns the URLs that go through it.
+func (c *Cluster) through(p *process, variable string, targets ...Targets) string {
+	address := must(url.Parse(p.env[variable]))(c.t)
+	if _, known := c.compose.Services[address.Hostname()]; !known {
+		c.t.Fatalf("%s names no service of docker-compose.yml", variable)
+	}
+	link := NewLink(c.t, targets...)
+	c.links[[2]string{p.id, address.Hostname()}] = link
+	if c.config.TLS {
+		address.Scheme = cmp.Or(map[string]string{"http": "https", "nats": "tls"}[address.Scheme], address.Scheme)
+		address.RawQuery = strings.Replace(address.RawQuery, "sslmode=disable", "sslmode=verify-full", 1)
+	}
+	var urls []string
+	for i := range targets {
+		address.Host = link.Addr(i)
+		urls = append(urls, address.String())
+	}
+	return strings.Join(urls, ",")
+}
+
+var (
+	firstPort = rand.Int32N(20000)
+	portsUsed atomic.Int32
+)
+
+// freeAddr stays under the ephemeral ports, where an outgoing connection could take a stopped process's place.
+func freeAddr(t testing.TB) string {
+	for range 1000 {
+		addr := fmt.Sprintf("127.0.0.1:%d", 11000+(firstPort+portsUsed.Add(1))%20000)
+		if listener, err := net.Listen("tcp", addr); err == nil {
+			check(t, listener.Close())
+			return addr
+		}
+	}
+	t.Fatal("found no free port")
+	return ""
+}
