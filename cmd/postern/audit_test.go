@@ -130,7 +130,10 @@ func TestAuditVerifyChecksAnExport(t *testing.T) {
 	header, entries := lines[:1], lines[1:]
 	forged := []byte(`{"index":2}`)
 	forgedHash := tlog.RecordHash(forged)
-	hollow := func(line string) string { return line[:strings.Index(line, `,"event"`)] + "}\n" }
+	hollow := func(line string) string {
+		head, _, _ := strings.Cut(line, `,"event"`)
+		return head + "}\n"
+	}
 	for want, changed := range map[string][]string{
 		"entry 6 was changed":              slices.Concat(entries[:6], []string{strings.Replace(entries[6], "completed", "denied", 1)}, entries[7:]),
 		"entry 4 was changed":              slices.Concat(entries[:4], []string{strings.ReplaceAll(entries[4], `"index":4,"m`, `"index":44,"m`)}, entries[5:]),

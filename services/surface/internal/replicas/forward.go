@@ -37,7 +37,7 @@ func (r *Router) forward(ctx context.Context, owner string, call pages.Call) env
 		})()
 	}
 	view, err := r.ask(asking, owner, wait, &surfacev1.PeerRequest{Kind: &surfacev1.PeerRequest_Call{Call: &surfacev1.PeerCall{
-		Authority: call.Session.Proto(), CallId: call.ID, Envelope: call.Request.JSON(), Stale: call.Stale,
+		Authority: call.Session.Proto(), CallId: call.ID, Envelope: call.Request.JSON(), Stale: call.Stale, Aside: call.Request.Aside,
 	}}})
 	switch {
 	case err == nil:
