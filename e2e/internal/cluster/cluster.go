@@ -244,6 +244,9 @@ func (c *Cluster) Log(id string) string { return c.process(id).earlier + c.Proce
 // Env is the environment of a process. A change holds from its next start.
 func (c *Cluster) Env(id string) map[string]string { return c.process(id).env }
 
+// Args is the command line of a process. A change holds from its next start.
+func (c *Cluster) Args(id string) []string { return c.process(id).args }
+
 // Link is the way from a Postern process to "postgres", to "nats", or from surface to "delegation".
 func (c *Cluster) Link(id, to string) *Link {
 	c.t.Helper()

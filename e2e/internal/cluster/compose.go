@@ -72,7 +72,7 @@ func (c *Cluster) addServices() {
 func (c *Cluster) addService(service string, index int, command []string, env map[string]string) {
 	p := &process{
 		id: fmt.Sprintf("%s-%d", service, index+1), service: service, args: append([]string{rig.Binary(c.t)}, command...), env: env,
-		addr: freeAddr(c.t), public: freeAddr(c.t), ops: freeAddr(c.t),
+		addr: FreeAddr(c.t), public: FreeAddr(c.t), ops: FreeAddr(c.t),
 	}
 	p.ready = func() bool { return c.Via("http://"+p.ops).Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK }
 	move := func(name, to string) {
@@ -136,8 +136,8 @@ var (
 	portsUsed atomic.Int32
 )
 
-// freeAddr stays under the ephemeral ports, where an outgoing connection could take a stopped process's place.
-func freeAddr(t testing.TB) string {
+// FreeAddr stays under the ephemeral ports, where an outgoing connection could take a stopped process's place.
+func FreeAddr(t testing.TB) string {
 	for range 1000 {
 		addr := fmt.Sprintf("127.0.0.1:%d", 11000+(firstPort+portsUsed.Add(1))%20000)
 		if listener, err := net.Listen("tcp", addr); err == nil {

@@ -41,7 +41,7 @@ func (c *Cluster) SQL(statements ...string) string {
 }
 
 func (c *Cluster) addPostgres() {
-	p := &process{id: "postgres", service: "postgres", addr: freeAddr(c.t), env: map[string]string{}}
+	p := &process{id: "postgres", service: "postgres", addr: FreeAddr(c.t), env: map[string]string{}}
 	data := filepath.Join(c.dir, "postgres")
 	host, port, _ := net.SplitHostPort(p.addr)
 	p.args = []string{c.PostgresProgram("postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "shared_buffers=32MB"}
@@ -74,10 +74,10 @@ func (c *Cluster) addPostgres() {
 }
 
 func (c *Cluster) addNATS() {
-	routes := []string{"nats://" + freeAddr(c.t), "nats://" + freeAddr(c.t), "nats://" + freeAddr(c.t)}
+	routes := []string{"nats://" + FreeAddr(c.t), "nats://" + FreeAddr(c.t), "nats://" + FreeAddr(c.t)}
 	for i, route := range routes {
-		p := &process{id: fmt.Sprintf("nats-%d", i+1), service: "nats", addr: freeAddr(c.t), env: map[string]string{}}
-		monitor := freeAddr(c.t)
+		p := &process{id: fmt.Sprintf("nats-%d", i+1), service: "nats", addr: FreeAddr(c.t), env: map[string]string{}}
+		monitor := FreeAddr(c.t)
 		p.ready = func() bool {
 			return c.Via("http://"+monitor).Do(http.MethodGet, "/healthz", nil).Status == http.StatusOK
 		}

@@ -59,6 +59,9 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
+// PID is the process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stdout is the standard output so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 
