@@ -1,0 +1,80 @@
+# Prometheus alert rules. They expect the job "postern", with a label "service" on each target.
+groups:
+  - name: postern
+    rules:
+      - alert: PosternNotScraped
+        expr: absent(up{job="postern"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus finds no Postern process, so no other alert can fire.
+      - alert: PosternServiceDown
+        expr: max by (namespace, service) (up{job="postern"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of {{ $labels.service }} answers.
+      - alert: PosternCallsFailing
+        expr: |
+          sum by (namespace) (rate(postern_surface_calls_total{job="postern", code=~"INTERNAL_ERROR|RATE_LIMIT_UNAVAILABLE|REPLAY_GUARD_UNAVAILABLE"}[5m]))
+            / sum by (namespace) (rate(postern_surface_calls_total{job="postern"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: More than 1% of calls fail in the gateway itself.
+          description: Check PostgreSQL, NATS and the delegation service. The surface service's log names the cause.
+      - alert: PosternOutcomesUnknown
+        expr: |
+          sum by (namespace) (rate(postern_surface_calls_total{job="postern", outcome="unknown"}[5m]))
+            / sum by (namespace) (rate(postern_surface_calls_total{job="postern", method="invoke"}[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 5% of invokes were sent to a page and got no answer.
+          description: Look for a proxy that cuts sockets, replicas that restart, or a page whose handlers hang.
+      - alert: PosternSlow
+        expr: histogram_quantile(0.99, sum by (namespace, le) (rate(postern_surface_gateway_duration_seconds_bucket{job="postern"}[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway adds more than half a second to 1% of calls.
+          description: The page's own time is not counted. Check the database's latency and the pods' CPU.
+      - alert: PosternAuditBehind
+        expr: max by (namespace, source) (postern_outbox_age_seconds{job="postern", lane="audit"}) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Audit events of {{ $labels.source }} have waited more than two minutes.
+          description: They are safe in its database, and arrive once NATS and the audit service work.
+      - alert: PosternAuditBacklogLarge
+        expr: max by (namespace) (postern_outbox_depth{job="postern", lane="audit", source="surface"}) > 500000
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: More than 500,000 audit events wait.
+          description: At limits.maxAuditBacklog, by default 1,000,000, invokes are refused.
+      - alert: PosternEventsBehind
+        expr: max by (namespace, source) (postern_outbox_age_seconds{job="postern", lane="stream"}) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Events of {{ $labels.source }} have waited more than two minutes for their stream.
+          description: Consumers learn of revocations late. Check that JetStream has a leader and free storage.
+      - alert: PosternAuditEventsLost
+        expr: sum by (namespace) (increase(postern_surface_audit_dropped_total{job="postern"}[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Audit events were lost because the database was away for too long.
+      - alert: PosternAuditFailing
+        expr: sum by (namespace, reason) (increase(postern_audit_failures_total{job="postern"}[15m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit service reports failures: {{ $labels.reason }}."
+      - alert: PosternPairingsRefused
+        expr: sum by (namespace) (rate(postern_surface_claims_failed_total{job="postern"}[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one claim of a pairing code is refused each second.
+          description: Someone may be guessing codes, or POSTERN_TRUST_PROXY is unset and all agents share one limit.

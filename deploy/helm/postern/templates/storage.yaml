@@ -1,0 +1,35 @@
+{{- if and .Values.existingConfigMap (or .Values.config.tenants .Values.config.limits) }}
+{{- fail "existingConfigMap replaces config: set only one." }}
+{{- else if not .Values.existingConfigMap }}
+{{- if not .Values.config.tenants }}
+{{- fail "Set config.tenants, such as [{id: my-app, origins: [\"https://app.example.com\"]}], or existingConfigMap." }}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "postern.metadata" (list . "config") | nindent 2 }}
+data:
+  tenants.yaml: | {{- toYaml .Values.config | nindent 4 }}
+{{- end }}
+{{- if eq .Values.layout "split" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "postern.metadata" (list . "router") | nindent 2 }}
+data:
+  routes.yml: | {{- include "postern.router.routes" . | nindent 4 }}
+{{- else if not .Values.persistence.existingClaim }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {{- include "postern.metadata" (list . "data") | nindent 2 }}
+  annotations:
+    helm.sh/resource-policy: keep # it holds the audit log
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with .Values.persistence.storageClass }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  resources:
+    requests: {storage: {{ quote .Values.persistence.size }}}
+{{- end }}

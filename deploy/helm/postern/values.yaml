@@ -1,0 +1,131 @@
+# split: a Deployment for each of the four services, on your PostgreSQL and NATS.
+# single: one pod with all four, SQLite and an embedded NATS server, on a volume. See values-single.yaml.
+layout: split
+
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  # sha256:…, which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Required: the address that pages and agents use, such as https://agents.example.com. Its host is the Ingress's or HTTPRoute's.
+publicURL: ""
+# The networks of the proxies whose X-Forwarded-For is believed, such as 10.0.0.0/8, or "false". Required with an Ingress or HTTPRoute.
+trustProxy: ""
+
+# The tenants file. Running pods take up a change without a restart.
+config:
+  tenants: []
+  limits: {}
+# A ConfigMap of your own with the key tenants.yaml, in place of config.
+existingConfigMap: ""
+
+# A Secret whose key audit-key.pem signs audit checkpoints. Without it, a key is kept in the database.
+auditKeySecret: ""
+# A Secret whose key ca.crt is the authority that signed the certificates of PostgreSQL and NATS.
+caSecret: ""
+
+shutdown:
+  # How long a pod goes on serving after SIGTERM, while proxies learn that it is leaving.
+  delaySeconds: 5
+  # How long running calls then get to finish. Keep it above limits.requestTimeoutMs.
+  graceSeconds: 25
+
+# The settings of every service's pods.
+defaults:
+  # A Secret that you make, with the key admin-token, and in the split layout service-key, database-url and nats-url.
+  existingSecret: postern
+  replicas: 2
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    # Each replica opens up to 8 connections to PostgreSQL.
+    maxReplicas: 6
+    targetCPUPercent: 70
+  maxUnavailable: 1
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  # Replicas are spread over each of these where the scheduler can.
+  spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+  # null leaves the user to a platform that assigns one.
+  runAs: 65532
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  # More variables, in a container's form: OTEL_EXPORTER_OTLP_ENDPOINT or POSTERN_LOG_LEVEL, for example.
+  env: []
+  volumes: []
+  volumeMounts: []
+
+# What one service has in place of the defaults. The single layout reads none of these.
+services:
+  surface:
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 1Gi}
+  delegation: {}
+  continuity: {}
+  audit: {}
+  # The proxy that gives back ends and the console one address for the four. It reads no Secret.
+  router: {}
+
+routerImage: docker.io/library/traefik:v3.7.1
+
+# The single layout's volume. It is kept when the release is removed.
+persistence:
+  existingClaim: ""
+  storageClass: ""
+  size: 10Gi
+
+ingress:
+  enabled: false
+  className: ""
+  # The Secret with the host's certificate.
+  tlsSecret: ""
+  # For ingress-nginx. Another controller needs the same in its own terms.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
+    nginx.ingress.kubernetes.io/proxy-send-timeout: "3600"
+    nginx.ingress.kubernetes.io/proxy-buffering: "off"
+    # Above Postern's own limit, so that its refusal is the one that callers get.
+    nginx.ingress.kubernetes.io/proxy-body-size: 2m
+    # A page's socket has its token in the URL.
+    nginx.ingress.kubernetes.io/enable-access-log: "false"
+
+httpRoute:
+  enabled: false
+  parentRefs: []
+  annotations: {}
+
+# Each list holds NetworkPolicy peers. An empty one admits nobody.
+networkPolicy:
+  enabled: true
+  # Who may reach the routes for pages and agents. Narrow it to your ingress controller.
+  publicFrom:
+    - namespaceSelector: {}
+    - ipBlock: {cidr: 0.0.0.0/0}
+    - ipBlock: {cidr: "::/0"}
+  # Who may reach the routes that take a key: your back ends. The default is the release's namespace.
+  privateFrom:
+    - podSelector: {}
+  metricsFrom:
+    - namespaceSelector: {}
+  # NetworkPolicy egress rules. With any, pods reach only these, DNS and each other. With none, egress is open.
+  egress: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # For the ServiceMonitor and the PrometheusRule, if your Prometheus selects by label.
+  labels: {}
