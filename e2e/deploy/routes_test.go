@@ -109,7 +109,7 @@ func (s sides) checkTraffic(t *testing.T) {
 		}
 	}
 
-	for _, id := range []string{"a%2Fb%25%3F%23%3B%5C", "%2E%2E", "a%2F%2Fb"} {
+	for _, id := range []string{"a%2Fb%25%3F%23%3B%5C", "%2E%2E%2Fa", "a%2F%2Fb"} {
 		// The route asks for a key, where a path that the proxy had rewritten would find none.
 		s.private.Do(http.MethodPost, "/pling/continuity/tasks/"+id+"/claim", "{}").Is(http.StatusUnauthorized)
 	}

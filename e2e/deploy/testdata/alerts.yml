@@ -15,6 +15,7 @@ tests:
       - {series: 'postern_outbox_age_seconds{job="postern", lane="audit", source="surface"}', values: 1x30}
       - {series: 'postern_outbox_age_seconds{job="postern", lane="stream", source="delegation"}', values: 1x30}
       - {series: 'postern_outbox_depth{job="postern", lane="audit", source="surface"}', values: 900x30}
+      - {series: 'postern_outbox_failures_total{job="postern", lane="audit", source="surface"}', values: 0+1x30}
       - {series: 'postern_surface_audit_dropped_total{job="postern"}', values: 7x30}
       - {series: 'postern_audit_failures_total{job="postern", reason="store"}', values: 7x30}
       - {series: 'postern_surface_claims_failed_total{job="postern"}', values: 0+5x30}
@@ -42,6 +43,7 @@ tests:
       - {series: 'postern_outbox_age_seconds{job="postern", lane="audit", source="surface"}', values: 0+60x30}
       - {series: 'postern_outbox_age_seconds{job="postern", lane="stream", source="delegation"}', values: 0+60x30}
       - {series: 'postern_outbox_depth{job="postern", lane="audit", source="surface"}', values: 0+20000x30}
+      - {series: 'postern_outbox_failures_total{job="postern", lane="audit", source="surface"}', values: 0+6x30}
       - {series: 'postern_surface_audit_dropped_total{job="postern"}', values: 0x20 1x9}
       - {series: 'postern_audit_failures_total{job="postern", reason="store"}', values: 0x20 1x9}
       - {series: 'postern_surface_claims_failed_total{job="postern"}', values: 0+120x30}
@@ -59,3 +61,4 @@ tests:
           - {labels: '{alertname="PosternAuditEventsLost"}', value: 1}
           - {labels: '{alertname="PosternAuditFailing"}', value: 1}
           - {labels: '{alertname="PosternPairingsRefused"}', value: 1}
+          - {labels: '{alertname="PosternDependencyDown"}', value: 1}

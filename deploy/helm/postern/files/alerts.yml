@@ -23,6 +23,14 @@ groups:
         annotations:
           summary: More than 1% of calls fail in the gateway itself.
           description: Check PostgreSQL, NATS and the delegation service. The surface service's log names the cause.
+      # Without its database a pod is not ready and gets no calls, so only its outbox, which tries each second, shows the fault.
+      - alert: PosternDependencyDown
+        expr: sum by (namespace, source) (rate(postern_outbox_failures_total{job="postern"}[2m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.source }} service keeps failing to reach its database, NATS or the audit service.
+          description: Its log says which.
       - alert: PosternOutcomesUnknown
         expr: |
           sum by (namespace) (rate(postern_surface_calls_total{job="postern", outcome="unknown"}[5m]))
