@@ -129,7 +129,7 @@ func TestTheComposeServicesWorkTogether(t *testing.T) {
 	t.Run("the proxy logs no token, even of a socket that fails", func(t *testing.T) {
 		s.processes["surface"].Kill()
 		contains(t, knock(t, http.MethodGet, public+"/surface?token=not-for-logs"), "502")
-		if s.processes["proxy"].Stop(); strings.Contains(s.processes["proxy"].Output(), "not-for-logs") {
+		if s.processes["proxy"].Kill(); strings.Contains(s.processes["proxy"].Output(), "not-for-logs") {
 			t.Error("the token is in the proxy's output")
 		}
 	})
