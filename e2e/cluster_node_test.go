@@ -6,6 +6,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/postern/postern/e2e/internal/cluster"
 	"github.com/postern/postern/e2e/internal/rig"
@@ -68,6 +71,36 @@ func TestServeReloadsItsFilesWithoutDroppingASocket(t *testing.T) {
 	writeSecret(t, g.tokensFile, second.AdminToken)
 	rig.Eventually(t, "the first token is dead", func() bool { return g.CreatePage("demo", "ada").Status == http.StatusUnauthorized })
 	g.Invoke(r.token, "still", cluster.Echo, nil).Is(200)
+
+	writeSecret(t, g.tenantsFile, strings.Replace(oneTenant, "demo", "another", 1))
+	r.closedSoon(r.socket, 1008)
+	g.Invoke(r.token, "removed", cluster.Echo, nil).Is(401)
+}
+
+func TestServeOffersItsOwnNATSOverTLS(t *testing.T) {
+	t.Parallel()
+	authority, addr := cluster.NewAuthority(t, t.TempDir()), "127.0.0.1:"+rig.FreePort(t)
+	cert, key := authority.Issue("gateway")
+	made := rig.Postern(t, nil, "nats", "consumer", "crm").Exits(0)
+	tenants := strings.Replace(oneTenant, "id: demo,", "id: demo, consumers: ["+made.Expect(`\{"name".*\}`)+"],", 1)
+	g := serveAlone(t, tenants, "POSTERN_NATS_LISTEN="+addr, "POSTERN_TLS_CERT_FILE="+cert, "POSTERN_TLS_KEY_FILE="+key)
+	g.HTTP = &http.Client{Transport: &http.Transport{TLSClientConfig: authority.Trust()}}
+	writeSecret(t, g.tenantsFile, strings.Replace(tenants, `"crm"`, `"renamed"`, 1))
+	g.process.Expect(`"reloaded"`)
+
+	conn, err := nats.Connect("tls://"+addr, nats.UserInfo("renamed", strings.TrimSpace(made.Stdout())), nats.Secure(authority.Trust()), nats.Timeout(rig.Patience))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	events, err := conn.SubscribeSync("postern.delegation.v1.demo.>")
+	if err != nil || conn.Flush() != nil || !conn.TLSRequired() {
+		t.Fatalf("subscribe: %v; TLS required: %v", err, conn.TLSRequired())
+	}
+	issueAndRevoke(g.Client, g.As("demo", "ada"))
+	if _, err := events.NextMsg(rig.Patience); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestServeNamesTheSettingAtFault(t *testing.T) {
@@ -99,6 +132,7 @@ func TestServeRefusesConnectionsPastItsLimit(t *testing.T) {
 		t.Error("the refusal has no Retry-After")
 	}
 	g.Do(http.MethodGet, "/livez", nil).Is(200)
+	g.process.Expect("refused at POSTERN_MAX_CONNECTIONS")
 	backend.CreatePage("demo", "eve").Is(201)
 	first.Close()
 	rig.Eventually(t, "a closed socket frees its place", func() bool { return g.Do(http.MethodGet, "/health", nil).Status == http.StatusOK })
@@ -118,10 +152,19 @@ func TestServeGoesOnServingWhileItTurnsUnready(t *testing.T) {
 func TestServeLetsARunningCallFinishAfterSIGTERM(t *testing.T) {
 	t.Parallel()
 	g := serveAlone(t, oneTenant)
-	r, idle := paired(t, g.Client), paired(t, g.Client)
-	running := r.begin(g.Client, "running")
+	r := paired(t, g.Client)
+	var idle []*cluster.Socket
+	for range 50 {
+		idle = append(idle, g.NewPage("demo", "bob").Connect(g.Client))
+	}
+	running, began := r.begin(g.Client, "running"), time.Now()
 	g.process.Signal(syscall.SIGTERM)
-	r.closedWith(idle.socket, 1001)
+	for _, socket := range idle {
+		r.closedWith(socket, 1001)
+	}
+	if took := time.Since(began); took < 490*time.Millisecond {
+		t.Errorf("50 sockets were closed in %v, and should be 10 ms apart", took)
+	}
 	r.page.Answer("running", "finished")
 	running().Is(200, "result.result", "finished")
 	r.closedWith(r.socket, 1001)

@@ -27,9 +27,9 @@ func (r twoReplicas) ready(id string, want int) {
 // The steps share a cluster, whose processes belong to the whole test, so they are no subtests.
 func TestClusterRidesOutOutages(t *testing.T) {
 	t.Parallel()
-	c := cluster.New(t, cluster.Config{Tenants: clusterTenants})
+	c := cluster.New(t, cluster.Config{Tenants: clusterTenants, Env: func(_ string, env map[string]string) { env["POSTERN_SHUTDOWN_GRACE"] = "1s" }})
 	startInTheWorstOrder(t, c)
-	for _, step := range []func(twoReplicas){killAReplica, freezeAReplica, loseAReply, loseNATS, losePostgres, loseDelegationAndAudit} {
+	for _, step := range []func(twoReplicas){killAReplica, freezeAReplica, outlastTheGrace, loseAReply, loseNATS, losePostgres, loseDelegationAndAudit} {
 		step(onTwoReplicas(t, c, "demo"))
 	}
 
@@ -82,11 +82,18 @@ func freezeAReplica(r twoReplicas) {
 	rig.Eventually(r, "the frozen replica is buried", func() bool { return r.c.SQL(`SELECT COUNT(*) FROM postern_surface.replicas`) == "1" })
 	r.c.Continue(r.idA)
 	r.closedWith(r.socket, 1001)
-	r.closedWith(idle.socket, 1001)
+	r.closedSoon(idle.socket, 1001)
 	r.ran()
 	r.c.Await(r.idA)
 	r.page.Connect(r.a)
 	r.works(r.b)
+}
+
+func outlastTheGrace(r twoReplicas) {
+	open := r.begin(r.b, "open")
+	r.c.Restart(r.idB)
+	open().Is(502, "error.code", "GATEWAY_SHUTDOWN", "error.executed", "unknown")
+	r.ran("open")
 }
 
 func loseAReply(r twoReplicas) {
@@ -123,9 +130,12 @@ func loseNATS(r twoReplicas) {
 }
 
 func losePostgres(r twoReplicas) {
+	r.c.Link(r.idA, "postgres").Delay(20 * time.Millisecond)
 	r.b.Invoke(r.token, "before", cluster.Echo, nil).Is(200)
-	r.c.Kill("postgres")
+	r.c.Pause("postgres")
 	r.ready(r.idA, 503)
+	r.c.Kill("postgres")
+	r.c.Continue("postgres")
 	r.a.Invoke(r.token, "during", cluster.Echo, nil).Is(500, "error.code", "INTERNAL_ERROR")
 	r.ran("before")
 	r.c.Up("postgres")

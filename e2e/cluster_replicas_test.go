@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/e2e/internal/cluster"
 	"github.com/postern/postern/e2e/internal/rig"
@@ -56,6 +57,15 @@ func (r twoReplicas) closedWith(socket *cluster.Socket, want int) {
 	r.Helper()
 	if rig.Eventually(r, "the socket closes", func() bool { return socket.CloseCode() != 0 }); socket.CloseCode() != want {
 		r.Fatalf("close code %d, want %d", socket.CloseCode(), want)
+	}
+}
+
+// closedSoon is closedWith for an idle page, which would look for itself after 30 to 90 s.
+func (r twoReplicas) closedSoon(socket *cluster.Socket, want int) {
+	r.Helper()
+	began := time.Now()
+	if r.closedWith(socket, want); time.Since(began) > 25*time.Second {
+		r.Fatal("the page was left to find out for itself")
 	}
 }
 

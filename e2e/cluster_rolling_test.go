@@ -17,6 +17,7 @@ type busyAgent struct {
 	page           *cluster.Page
 	token, session string
 	told           map[string]cluster.Reply
+	rotations      int
 	successes      atomic.Int64
 }
 
@@ -38,6 +39,7 @@ func (a *busyAgent) run(t *testing.T, at cluster.Client, rotate bool, stop *atom
 				continue
 			}
 			a.token = rotated.Text("token")
+			a.rotations++
 		}
 	}
 }
@@ -96,6 +98,7 @@ func TestClusterRestartsUnderLoad(t *testing.T) {
 	for _, agent := range agents {
 		agent.check(t, c)
 	}
+	rig.Postern(t, []string{"POSTERN_URL=" + c.URL, "POSTERN_KEY=" + c.AdminToken, "POSTERN_TENANT=demo"}, "audit", "verify").Exits(0)
 }
 
 // check holds what the agent was told against what the page ran, and both against the audit log.
@@ -110,6 +113,10 @@ func (a *busyAgent) check(t *testing.T, c *cluster.Cluster) {
 		}
 	}
 	t.Log(answers)
+	rig.Eventually(t, "the audit log has each rotation once", func() bool {
+		events, _ := c.Audit("demo", cluster.M{"sessionId": a.session, "type": "delegation.rotated"})
+		return len(events) == a.rotations
+	})
 	rig.Eventually(t, "the audit log has every invoke that ran, and every one that was refused", func() bool {
 		events, _ := c.Audit("demo", cluster.M{"sessionId": a.session, "type": "surface.call"})
 		sent, recorded := map[string]bool{}, map[string]bool{}

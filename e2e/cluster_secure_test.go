@@ -31,6 +31,15 @@ func writeSecret(t *testing.T, path, content string) string {
 	return path
 }
 
+func readSecret(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(content))
+}
+
 // startLockedDown has TLS everywhere, secrets in files, and a database role and a NATS user for each service.
 func startLockedDown(t *testing.T) *cluster.Cluster {
 	dir := t.TempDir()
@@ -72,7 +81,7 @@ func TestClusterOfServicesApartActsAsOneWhenLockedDown(t *testing.T) {
 	c := startLockedDown(t)
 	testAcrossReplicas(t, c)
 	r := onTwoReplicas(t, c, "demo")
-	for _, step := range []func(twoReplicas){keepKeyedRoutesPrivate, keepServicesApart, rotateTheServiceKey, renewACertificate} {
+	for _, step := range []func(twoReplicas){keepKeyedRoutesPrivate, keepServicesApart, rotateTheServiceKey, rotateADatabasePassword, renewACertificate, refuseAnUnknownAuthority} {
 		step(r)
 	}
 	if code := r.socket.CloseCode(); code != 0 {
@@ -115,10 +124,7 @@ func keepServicesApart(r twoReplicas) {
 	}
 
 	env := r.c.Env("continuity-1")
-	secret := func(name string) string {
-		content, _ := os.ReadFile(env[name])
-		return strings.TrimSpace(string(content))
-	}
+	secret := func(name string) string { return readSecret(r.T, env[name]) }
 	read := exec.Command(r.c.PostgresProgram("psql"), "-X", secret("POSTERN_DATABASE_URL_FILE")+"&sslrootcert="+r.c.Authority.File, "-c", "SELECT * FROM postern_surface.page_sessions")
 	rig.Start(r, read).Exits(1).Expect("permission denied for schema postern_surface")
 
@@ -147,6 +153,26 @@ func rotateTheServiceKey(r twoReplicas) {
 		}
 	}
 	r.c.At("delegation-1").Do(http.MethodPost, verifyRPC, cluster.M{}, "Postern-Service-Key", oldKey).Is(401)
+}
+
+func rotateADatabasePassword(r twoReplicas) {
+	r.c.SQL("ALTER ROLE postern_continuity PASSWORD 'renewed'")
+	env := r.c.Env("continuity-1")
+	writeSecret(r.T, env["POSTERN_DATABASE_URL_FILE"], strings.Replace(readSecret(r.T, env["POSTERN_DATABASE_URL_FILE"]), "password-of-continuity", "renewed", 1))
+	r.c.Process("continuity-1").Expect(`"reloaded","what":"database login"`)
+	r.c.Link("continuity-1", "postgres").Drop()
+	rig.Eventually(r, "it connects with the new password", func() bool {
+		return r.c.Do(http.MethodGet, "/pling/continuity/tasks", nil, r.c.As("demo", "ada")...).Status == http.StatusOK
+	})
+}
+
+func refuseAnUnknownAuthority(r twoReplicas) {
+	r.c.Stop("continuity-1")
+	r.c.Env("continuity-1")["POSTERN_CA_FILE"] = cluster.NewAuthority(r, r.TempDir()).File
+	r.c.Launch("continuity-1")
+	r.c.Process("continuity-1").Expect("waiting for PostgreSQL.*unknown authority")
+	r.c.Process("continuity-1").Expect("waiting for NATS.*unknown authority")
+	r.c.Stop("continuity-1")
 }
 
 func renewACertificate(r twoReplicas) {

@@ -52,7 +52,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		Delay: c.ShutdownDelay, Grace: c.ShutdownGrace, Version: version(), Log: log,
 	}
 	var running *node.Node
-	watcher := filewatch.New(log, c.reloads(&running)...)
+	watcher := filewatch.New(log, c.reloads(func() *node.Node { return running })...)
 	err := c.read(&settings)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ type serveFiles struct {
 	ServiceKey      string `env:"POSTERN_SERVICE_KEY" placeholder:"KEY" help:"The secret with which services call each other."`
 	ServiceKeyFile  string `env:"POSTERN_SERVICE_KEY_FILE" placeholder:"FILE" help:"Service keys, one a line, of which the first is sent. Reloaded on change."`
 	DatabaseURL     string `env:"POSTERN_DATABASE_URL" placeholder:"URL" help:"Use this PostgreSQL database instead of SQLite."`
-	DatabaseURLFile string `env:"POSTERN_DATABASE_URL_FILE" name:"database-url-file" placeholder:"FILE" help:"A file with that URL."`
+	DatabaseURLFile string `env:"POSTERN_DATABASE_URL_FILE" name:"database-url-file" placeholder:"FILE" help:"A file with that URL. Its user and password are reloaded on change."`
 	NatsURL         string `env:"POSTERN_NATS_URL" placeholder:"URL" help:"Use these NATS servers instead of the embedded one."`
 	NatsURLFile     string `env:"POSTERN_NATS_URL_FILE" name:"nats-url-file" placeholder:"FILE" help:"A file with those URLs."`
 	NatsCredsFile   string `env:"POSTERN_NATS_CREDS_FILE" placeholder:"FILE" help:"Log in to NATS with this .creds file."`
@@ -45,53 +45,47 @@ func (f *serveFiles) read(into *node.Config) (err error) {
 			"  tenants:\n    - id: my-app\n      origins: [https://app.example.com]")
 	}
 	var faults [6]error
-	var database, servers []string
+	var servers []string
 	into.Settings, faults[0] = config.Load(f.Config)
 	into.ServiceKeys, faults[1] = f.serviceKeys()
 	into.Certificate, faults[2] = f.certificate()
 	into.Roots, faults[3] = f.roots()
-	database, faults[4] = secret("POSTERN_DATABASE_URL", f.DatabaseURL, f.DatabaseURLFile)
+	into.DatabaseURL, faults[4] = f.databaseURL()
 	servers, faults[5] = secret("POSTERN_NATS_URL", f.NatsURL, f.NatsURLFile)
-	if len(database) > 1 {
-		faults[4] = errors.New("POSTERN_DATABASE_URL takes one URL, not several lines; list several hosts inside it, with commas")
-	}
-	into.DatabaseURL, into.Bus.URL = strings.Join(database, ""), strings.Join(servers, ",")
+	into.Bus.URL = strings.Join(servers, ",")
 	into.Bus.CredsFile, into.Bus.CertFile, into.Bus.KeyFile = f.NatsCredsFile, f.NatsCertFile, f.NatsKeyFile
 	return errors.Join(faults[:]...)
 }
 
-// reloads are applied to *running, which is set by the time of the first.
-func (f *serveFiles) reloads(running **node.Node) []filewatch.Set {
+// reloads are applied to the running node, which there is by the time of the first.
+func (f *serveFiles) reloads(running func() *node.Node) []filewatch.Set {
 	return []filewatch.Set{
-		{Name: "tenants", Paths: []string{f.Config}, Apply: func() error {
-			settings, err := config.Load(f.Config)
-			if err == nil {
-				(*running).Reload(settings)
-			}
-			return err
-		}},
-		{Name: "admin tokens", Paths: []string{f.AdminTokenFile}, Apply: func() error {
-			tokens, err := f.adminTokens()
-			if err != nil {
-				return err
-			}
-			return (*running).SetAdminTokens(tokens)
-		}},
-		{Name: "service keys", Paths: []string{f.ServiceKeyFile}, Apply: func() error {
-			keys, err := f.serviceKeys()
-			if err != nil {
-				return err
-			}
-			return (*running).SetServiceKeys(keys)
-		}},
-		{Name: "certificate", Paths: []string{f.TLSCertFile, f.TLSKeyFile}, Apply: func() error {
-			certificate, err := f.certificate()
-			if err == nil {
-				(*running).SetCertificate(certificate)
-			}
-			return err
-		}},
+		reload("tenants", running, func() (*config.Settings, error) { return config.Load(f.Config) },
+			func(n *node.Node, settings *config.Settings) error { n.Reload(settings); return nil }, f.Config),
+		reload("admin tokens", running, f.adminTokens, (*node.Node).SetAdminTokens, f.AdminTokenFile),
+		reload("service keys", running, f.serviceKeys, (*node.Node).SetServiceKeys, f.ServiceKeyFile),
+		reload("database login", running, f.databaseURL, (*node.Node).SetDatabaseLogin, f.DatabaseURLFile),
+		reload("certificate", running, f.certificate,
+			func(n *node.Node, certificate *tls.Certificate) error { n.SetCertificate(certificate); return nil }, f.TLSCertFile, f.TLSKeyFile),
 	}
+}
+
+func reload[T any](name string, running func() *node.Node, read func() (T, error), apply func(*node.Node, T) error, paths ...string) filewatch.Set {
+	return filewatch.Set{Name: name, Paths: paths, Apply: func() error {
+		value, err := read()
+		if err != nil {
+			return err
+		}
+		return apply(running(), value)
+	}}
+}
+
+func (f *serveFiles) databaseURL() (string, error) {
+	lines, err := secret("POSTERN_DATABASE_URL", f.DatabaseURL, f.DatabaseURLFile)
+	if len(lines) > 1 {
+		return "", errors.New("POSTERN_DATABASE_URL takes one URL, not several lines; list several hosts inside it, with commas")
+	}
+	return strings.Join(lines, ""), err
 }
 
 func (f *serveFiles) adminTokens() ([]string, error) {

@@ -34,6 +34,8 @@ type Config struct {
 	Dir string
 	// Roots vouch for PostgreSQL, unless URL has an sslrootcert.
 	Roots *x509.CertPool
+	// Login, unless nil, replaces the user and password of URL for new connections.
+	Login *Login
 }
 
 // DB is one service's database.

@@ -1,11 +1,13 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,11 +21,40 @@ const connectionsPerService = 8
 // Schema is the name of a service's PostgreSQL schema.
 func Schema(service string) string { return "postern_" + service }
 
-func openPostgres(c Config, service string) (*DB, error) {
-	config, err := pgx.ParseConfig(c.URL)
+// Login is a user and password that can change while the pool is open. The zero value changes nothing.
+type Login struct {
+	latest atomic.Pointer[pgx.ConnConfig]
+}
+
+// Set takes them from a URL, and ignores the rest of it: connections to two databases must not share a pool.
+func (l *Login) Set(address string) error {
+	config, err := parse(address)
+	if err == nil {
+		l.latest.Store(config)
+	}
+	return err
+}
+
+func (l *Login) apply(_ context.Context, config *pgx.ConnConfig) error {
+	if latest := l.latest.Load(); latest != nil {
+		config.User, config.Password = latest.User, latest.Password
+	}
+	return nil
+}
+
+func parse(address string) (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		// The parser's own message may quote the password.
 		return nil, errors.New("the database URL is not valid, or a TLS file that it names cannot be read; it looks like postgres://user:password@host:5432/name")
+	}
+	return config, nil
+}
+
+func openPostgres(c Config, service string) (*DB, error) {
+	config, err := parse(c.URL)
+	if err != nil {
+		return nil, err
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = Timeout / 2
@@ -37,7 +68,7 @@ func openPostgres(c Config, service string) (*DB, error) {
 	config.RuntimeParams["application_name"] = "postern-" + service
 	// A frozen replica must not keep its row locks.
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(Timeout.Milliseconds(), 10)
-	pool := stdlib.OpenDB(*config)
+	pool := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(cmp.Or(c.Login, new(Login)).apply))
 	pool.SetMaxOpenConns(connectionsPerService)
 	pool.SetMaxIdleConns(connectionsPerService)
 	pool.SetConnMaxIdleTime(5 * time.Minute)

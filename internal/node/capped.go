@@ -3,10 +3,13 @@ package node
 import (
 	"context"
 	"crypto/tls"
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // So many connections past the limit are kept, for so long, to be told why they are refused. Any more are just closed.
@@ -20,6 +23,8 @@ type cappedListener struct {
 	*net.TCPListener
 	limit        int64 // 0 means none
 	open, excess atomic.Int64
+	log          *slog.Logger
+	warning      rate.Sometimes
 }
 
 func (l *cappedListener) Accept() (net.Conn, error) {
@@ -30,6 +35,9 @@ func (l *cappedListener) Accept() (net.Conn, error) {
 		}
 		conn := &countedConn{TCPConn: accepted, count: &l.open}
 		if conn.excess = l.limit > 0 && l.open.Load() >= l.limit; conn.excess {
+			l.warning.Do(func() {
+				l.log.Warn("connections are being refused at POSTERN_MAX_CONNECTIONS", "address", l.Addr().String(), "limit", l.limit)
+			})
 			if l.excess.Load() >= maxExcess {
 				_ = accepted.Close()
 				continue

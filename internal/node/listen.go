@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/postern/postern/internal/httpio"
 )
 
@@ -49,7 +51,9 @@ func (n *Node) listen(ctx context.Context, addr string, publicOnly bool) (*door,
 	host, _, _ := net.SplitHostPort(addr)
 	d.url = scheme + OwnAddr(host, port)
 	n.doors = append(n.doors, d)
-	n.accept(serve, &cappedListener{TCPListener: listener.(*net.TCPListener), limit: int64(n.config.MaxConnections)})
+	n.accept(serve, &cappedListener{
+		TCPListener: listener.(*net.TCPListener), limit: int64(n.config.MaxConnections), log: n.config.Log, warning: rate.Sometimes{Interval: time.Minute},
+	})
 	return d, nil
 }
 

@@ -50,6 +50,9 @@ func (n *Node) SetServiceKeys(keys []string) error {
 // SetCertificate replaces the listeners' certificate for new connections.
 func (n *Node) SetCertificate(certificate *tls.Certificate) { n.certificate.Store(certificate) }
 
+// SetDatabaseLogin has new connections to PostgreSQL use the user and password of this URL.
+func (n *Node) SetDatabaseLogin(address string) error { return n.login.Set(address) }
+
 func checkSecrets(what string, secrets []string) error {
 	if slices.ContainsFunc(secrets, func(secret string) bool { return len(secret) < minSecret }) {
 		return fmt.Errorf("the %s must have at least %d characters; make one with `postern keygen --admin`", what, minSecret)

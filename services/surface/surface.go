@@ -103,7 +103,10 @@ func (s *service) Mount(routes *platform.Routes) {
 	surfacev1connect.RegisterSessionServiceHandler(routes.RPC[platform.Keyed], rpcapi.Sessions{Env: s.env, Service: s.sessions})
 }
 
-func (s *service) Drain(ctx context.Context) { s.hub.Drain(ctx) }
+func (s *service) Drain(ctx context.Context) {
+	s.router.Drain(ctx)
+	s.hub.Drain(ctx)
+}
 
 func (s *service) Run(ctx context.Context) {
 	// The journal outlasts the rest, which may still have something to record.

@@ -26,6 +26,7 @@ func (r *Router) forward(ctx context.Context, owner string, call pages.Call) env
 	ctx = context.WithoutCancel(ctx)
 	asking, giveUp := context.WithCancel(ctx)
 	defer giveUp()
+	defer context.AfterFunc(r.overdue, giveUp)()
 
 	// NATS loses what is in flight when a server goes. An owner that twice has nothing to wait for will not reply any more.
 	var status atomic.Pointer[envelope.View]
@@ -56,6 +57,9 @@ func (r *Router) forward(ctx context.Context, owner string, call pages.Call) env
 	}
 	return view
 }
+
+// Drain has the calls that still wait for another replica when grace ends say "unknown", before their connections are cut.
+func (r *Router) Drain(grace context.Context) { context.AfterFunc(grace, r.endGrace) }
 
 func (r *Router) askStatus(ctx context.Context, holder string, call pages.Call, seen string, wait time.Duration) (envelope.View, error) {
 	return r.ask(ctx, holder, wait, &surfacev1.PeerRequest{

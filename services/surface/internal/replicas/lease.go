@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/services/surface/internal/code"
 	"github.com/postern/postern/services/surface/internal/envelope"
 	"github.com/postern/postern/services/surface/internal/pages"
@@ -16,6 +17,12 @@ const (
 	// lease is how long after its last heartbeat a replica's pages count as connected.
 	lease = 10 * time.Second
 )
+
+// surroundings are what pages must look again for, when it changes.
+type surroundings struct {
+	reconnects uint64 // to NATS
+	settings   *config.Settings
+}
 
 // Run keeps this replica's lease, and ends what dead replicas left open, until ctx ends.
 func (r *Router) Run(ctx context.Context) {
@@ -29,9 +36,9 @@ func (r *Router) Run(ctx context.Context) {
 func (r *Router) beat(ctx context.Context) error {
 	began := time.Now()
 	known, err := r.store.Heartbeat(ctx, lease)
-	// Pages that were fenced would sit here unreachable, and those that missed a nudge uninformed, until their next look.
-	if reconnects := r.env.Bus.Stats().Reconnects; !known || reconnects != r.reconnects {
-		r.reconnects = reconnects
+	// Until its next look, a page that was fenced would sit here unreachable, and one that missed a nudge or lost its tenant uninformed.
+	if now := (surroundings{r.env.Bus.Stats().Reconnects, r.env.Settings.Load()}); !known || now != r.seen {
+		r.seen = now
 		r.hub.Recheck()
 	}
 	if err != nil || time.Since(began) > heartbeat {

@@ -25,14 +25,18 @@ type Router struct {
 	journal *journal.Journal
 	hub     *pages.Hub
 	// beating is since when this replica's heartbeats have all been written.
-	beating    time.Time
-	reconnects uint64 // to NATS, as of the last heartbeat
-	requests   *nats.Subscription
+	beating time.Time
+	seen    surroundings // at the last heartbeat
+	// overdue ends when the grace time of a shutdown does.
+	overdue  context.Context
+	endGrace context.CancelFunc
+	requests *nats.Subscription
 }
 
 // New returns a Router that already answers other replicas.
 func New(ctx context.Context, env platform.Env, s *store.Store, j *journal.Journal, hub *pages.Hub) (*Router, error) {
 	r := &Router{env: env, store: s, journal: j, hub: hub}
+	r.overdue, r.endGrace = context.WithCancel(context.WithoutCancel(ctx))
 	if err := r.listen(); err != nil {
 		return nil, err
 	}
