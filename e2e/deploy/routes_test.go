@@ -101,7 +101,7 @@ func (s sides) checkTraffic(t *testing.T) {
 	s.private.Audited(1, gatewaytest.Object{"userId": "ada"})
 
 	keyed := []string{"Postern-Key", s.private.Key, "Postern-Tenant", s.private.Tenant, "Postern-User", "ada"}
-	stream := send(t, nil, http.MethodGet, s.private.URL+"/delegation/events", "", keyed...) //nolint:bodyclose // closed when the test ends
+	stream := send(t, nil, http.MethodGet, s.private.URL+"/delegation/events", "", keyed...)
 	t.Cleanup(func() { _ = stream.Body.Close() })
 	for lines := bufio.NewScanner(stream.Body); lines.Text() != "event: ready"; {
 		if !lines.Scan() {
