@@ -23,7 +23,7 @@ export default [
       ],
     },
   },
-  { files: ["web/**", "examples/**"], languageOptions: { globals: globals.browser } },
+  { files: ["web/**", "examples/**", "services/**/consent.js"], languageOptions: { globals: globals.browser } },
   {
     files: ["*.js", "e2e/**", "**/test/**", "**/testdata/**", "**/scripts/**", "**/*.test.js", "**/*.mjs"],
     languageOptions: { globals: globals.node },

@@ -28,6 +28,8 @@ type PairRequest struct {
 	Scope []string
 	// TTL asks for a shorter session than the tenant's longest.
 	TTL time.Duration
+	// StayConnected asks for a session that follows its user to other tabs and sign-ins. [Pair] then waits until the person has answered in the page.
+	StayConnected bool
 	// HTTPClient defaults to [http.DefaultClient].
 	HTTPClient *http.Client
 }
@@ -42,6 +44,8 @@ type AgentSession struct {
 	Scope         []string `json:"scope"`
 	ExpiresAt     Time     `json:"expiresAt"`
 	MCPURL        string   `json:"mcpUrl"`
+	// StayConnected means that the session follows its user. PageSessionID is then only where it began, and empty after a rotation.
+	StayConnected bool `json:"stayConnected,omitzero"`
 }
 
 // Pair exchanges a pairing code for a session. The code works once, and the token is given once.
@@ -55,8 +59,16 @@ func Pair(ctx context.Context, pair PairRequest) (*AgentSession, error) {
 		AgentID string   `json:"agentId"`
 		Scope   []string `json:"scope,omitzero"`
 		TTL     int64    `json:"ttlMs,omitzero"`
-	}{pair.Code, pair.AgentID, pair.Scope, millis(pair.TTL)}}
+		Stay    bool     `json:"stayConnected,omitzero"`
+	}{pair.Code, pair.AgentID, pair.Scope, millis(pair.TTL), pair.StayConnected}}
 	session, err := call[AgentSession](ctx, g, r)
+	for errors.Is(err, Code("CONFIRMATION_PENDING")) {
+		select {
+		case <-time.After(250 * time.Millisecond): // a gateway that is shutting down answers at once
+		case <-ctx.Done():
+		}
+		session, err = call[AgentSession](ctx, g, r)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ const (
 	ErrAgentSessionActive   Code = "AGENT_SESSION_ACTIVE"
 	ErrAgentSessionInvalid  Code = "AGENT_SESSION_INVALID"
 	ErrPairingInvalid       Code = "PAIRING_INVALID"
+	ErrStayNotAllowed       Code = "STAY_CONNECTED_NOT_ALLOWED"
+	ErrConfirmationDenied   Code = "CONFIRMATION_DENIED"
 	ErrRateLimited          Code = "RATE_LIMITED"
 )
 
@@ -40,6 +42,8 @@ const (
 	ErrReplay           Code = "REPLAY_DETECTED"
 	ErrPageNotConnected Code = "PAGE_NOT_CONNECTED"
 	ErrPageBusy         Code = "PAGE_BUSY"
+	// ErrPageChanged means that a delegation which follows its user has moved. Describe the new page, then decide again.
+	ErrPageChanged Code = "PAGE_CHANGED"
 	// ErrNotFound is for a request that the session never made, and for a continuity task that does not exist.
 	ErrNotFound Code = "NOT_FOUND"
 )

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -31,6 +32,7 @@ type agentPairCommand struct {
 	Name  string        `default:"terminal" help:"The name that the person sees."`
 	Scope []string      `placeholder:"ENTRY" help:"Ask for only these capabilities, not all that the page offers."`
 	TTL   time.Duration `help:"Ask for a shorter session, such as 30m."`
+	Stay  bool          `help:"Stay connected through new tabs and sign-ins. You confirm this in the page."`
 }
 
 func (c *agentPairCommand) Run(ctx context.Context, parent *agentCommand) error {
@@ -41,12 +43,17 @@ func (c *agentPairCommand) Run(ctx context.Context, parent *agentCommand) error 
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, agentPatience)
+	patience := agentPatience
+	if c.Stay {
+		patience = time.Hour // the gateway ends the wait, when the code does
+		fmt.Fprintln(os.Stderr, "Confirm in the page that this agent may stay connected.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	saved := savedAgent{URL: c.URL}
 	// The code works once, so it is spent only when the token has a place to go.
 	err = saveSecret(path, func() (any, error) {
-		saved.Session, err = client.Pair(ctx, client.PairRequest{URL: c.URL, Code: strings.Join(c.Code, ""), AgentID: c.Name, Scope: c.Scope, TTL: c.TTL})
+		saved.Session, err = client.Pair(ctx, client.PairRequest{URL: c.URL, Code: strings.Join(c.Code, ""), AgentID: c.Name, Scope: c.Scope, TTL: c.TTL, StayConnected: c.Stay})
 		return saved, advise(err)
 	})
 	if err != nil {

@@ -72,6 +72,9 @@ func showSession(saved savedAgent) {
 	s := saved.Session
 	say("Paired with %s as \"%s\".\n\n  Gateway  %s\n  Scope    %s\n  Until    %s\n",
 		s.TenantID, s.AgentID, saved.URL, strings.Join(s.Scope, ", "), s.ExpiresAt.Format("2006-01-02 15:04 MST"))
+	if s.StayConnected {
+		say("  Stays    connected in new tabs, unless it lies unused\n")
+	}
 }
 
 func showDescription(d *client.Description, offset int, paged bool) {
@@ -214,7 +217,11 @@ func advise(err error) error {
 	case is(client.ErrNoAnswer):
 		next = "Check that the gateway is running, at the address that the page shows."
 	case is(client.ErrPageNotConnected):
-		next = "Open the page in the tab that was paired, and try again."
+		next = "Open the page in the tab that was paired (after --stay, in any tab), and try again."
+	case is(client.ErrPageChanged):
+		next = "Check that it is the page you mean: postern agent describe"
+	case is(client.ErrStayNotAllowed):
+		next = "Pair without --stay."
 	case is(client.ErrAgentSessionActive):
 		next = "Press \"Disconnect\" in the page first."
 	case is(client.ErrInvalidParams):

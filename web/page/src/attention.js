@@ -31,7 +31,7 @@ export async function optIn(on) {
 
 /**
  * @param {string} app
- * @param {Prompt} prompt
+ * @param {Pick<Prompt, "kind" | "signal"> & {challenge: {agentId: string, challengeId?: string}}} prompt
  */
 export function callAttention(app, { kind, challenge, signal }) {
   const mark = () => {

@@ -13,7 +13,8 @@ const MAX_UNSENT = 128;
 
 /**
  * @typedef {object} Listener
- * @property {() => void} online
+ * @property {(features: unknown[]) => void} online
+ * @property {(frame: JsonObject, answer: (decision: string) => void) => void} grant
  * @property {(agent: Agent) => void} opened
  * @property {(sessionId?: string) => void} closed Without an id: there is no agent.
  * @property {(request: any, link: Omit<Link, "overdue">) => Promise<{response?: JsonObject, approvalId?: string}>} request
@@ -75,7 +76,7 @@ export class Bridge {
       let timer = setTimeout(() => finish(1006), HELLO_TIMEOUT_MS);
       signal.addEventListener("abort", () => finish(1000), options);
       socket.addEventListener("close", (event) => finish(event.code), options);
-      socket.addEventListener("open", () => socket.send(JSON.stringify({ type: "hello", protocol: PROTOCOL, app: this.#app })), options);
+      socket.addEventListener("open", () => socket.send(JSON.stringify({ type: "hello", protocol: PROTOCOL, app: this.#app, features: ["grants"] })), options);
       socket.addEventListener("message", ({ data }) => {
         const frame = parse(data);
         if (this.#socket) {
@@ -102,7 +103,7 @@ export class Bridge {
     for (const frame of frames) this.#deliver(frame);
     for (const frame of frames) if (frame.type === "response") this.#ifLost.delete(frame.requestId);
     this.#keep();
-    this.#listener.online();
+    this.#listener.online(this.#features);
   }
 
   /** @param {JsonObject} frame */
@@ -117,6 +118,8 @@ export class Bridge {
       this.#listener.closed(session?.sessionId);
     } else if (type === "session_state") {
       this.#checks.get(requestId)?.(frame.live === true);
+    } else if (type === "grant_request") {
+      this.#listener.grant(frame, (decision) => this.#send({ type: "grant_decision", requestId, decision }));
     } else if (type === "request" && typeof requestId === "string") {
       void this.#answer(frame);
     }

@@ -5,6 +5,7 @@ import { claim, load, save } from "./tab.js";
 import { sleep, within } from "./wait.js";
 
 /** @import { Listener } from "./bridge.js" */
+/** @import { Following } from "./following.js" */
 /** @import { Host } from "./host.js" */
 /** @import { Saved } from "./tab.js" */
 /** @import { Agent, Options, View } from "./types.js" */
@@ -25,6 +26,7 @@ export const retryDelay = (failures) => Math.min(RETRY_MS * 2 ** failures, MAX_R
  * @typedef {object} Owner
  * @property {(change: Partial<View>) => void} update
  * @property {Listener["request"]} request
+ * @property {Following} following
  * @property {(error: unknown) => void} onError
  */
 
@@ -65,11 +67,12 @@ export class Connection {
     this.#running.abort();
     this.#saved = undefined;
     this.#host.close();
+    this.#owner.following.stop();
     this.#owner.update({ connection: "closed", pairing: null, error });
   }
 
   /**
-   * Closes the socket, forgets the session and revokes its agent.
+   * Closes the socket, forgets the session and revokes its agent, unless that follows its user to the next sign-in.
    * @param {string | null} [error]
    */
   async end(error = null) {
@@ -77,7 +80,7 @@ export class Connection {
     const { agent } = this.#host;
     this.stop(error);
     save(this.#options.app, undefined);
-    if (session && agent) await revokeAgent(session, agent.sessionId);
+    if (session && agent && !agent.follows) await revokeAgent(session, agent.sessionId);
   }
 
   /** Shuts the agent out of the page at once, then has the gateway revoke it. */
@@ -173,6 +176,7 @@ export class Connection {
       if (this.#saved === saved) {
         this.#saved = undefined;
         this.#host.close();
+        this.#owner.following.stop();
       }
     }
   }
@@ -183,12 +187,21 @@ export class Connection {
    */
   #listener(saved) {
     return {
-      online: () => this.#owner.update({ connection: "online", error: null }),
+      online: (features) => {
+        this.#owner.update({ connection: "online", error: null });
+        if (!features.includes("grants")) return;
+        // An agent that follows its user may have left for another tab while this one was offline.
+        if (saved.dismissed) void this.#revoke(saved, saved.dismissed).then(() => saved === this.#saved && this.#owner.following.start(saved.session));
+        else this.#owner.following.start(saved.session);
+      },
+      grant: (frame, answer) => this.#owner.following.ask(frame, answer),
       opened: (agent) => this.#admit(saved, agent),
       closed: (sessionId) => {
         if (sessionId !== undefined && sessionId !== this.#host.agent?.sessionId) return;
+        const followed = this.#host.agent?.follows;
         this.#host.close();
         this.#owner.update({});
+        if (followed) void this.#owner.following.look();
       },
       request: this.#owner.request,
       keep: (frames) => {
@@ -207,11 +220,12 @@ export class Connection {
       void this.#revoke(saved, agent.sessionId);
     } else if (this.#options.userId === null || agent.userId === this.#options.userId) {
       this.#host.open(agent);
+      this.#owner.following.withdraw();
       this.#owner.update({ pairing: null, error: null });
     } else {
       // Someone else has signed in from another tab, and the callback made the session for them.
       this.#owner.onError(new Error(`The page session is for user "${agent.userId}", but the page's userId is "${this.#options.userId}".`));
-      void revokeAgent(saved.session, agent.sessionId);
+      if (!agent.follows) void revokeAgent(saved.session, agent.sessionId);
       void this.end("Another user has signed in. Reload the page.");
     }
   }

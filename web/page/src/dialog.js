@@ -1,6 +1,6 @@
-import { button, countdown, el, foreign, widget } from "./dom.js";
+import { button, countdown, dateAndTime, el, foreign, widget } from "./dom.js";
 
-/** @import { Prompt } from "./types.js" */
+/** @import { Access, Grant, Prompt } from "./types.js" */
 
 // The dialog comes unasked, so a click meant for what was under it must not approve.
 const ARMING_MS = 500;
@@ -10,7 +10,7 @@ const ARMING_MS = 500;
  * @param {Prompt} prompt
  */
 export function showDialog(prompt) {
-  const { challenge, signal } = prompt;
+  const { challenge } = prompt;
   const approval = prompt.kind === "approval";
   const danger = approval && prompt.effect === "destructive";
   const hasInput = Object.keys(challenge.args).length > 0;
@@ -20,7 +20,6 @@ export function showDialog(prompt) {
   const approve = button(approval ? "Approve" : "Done", danger ? "approve danger" : "approve primary", () => {
     prompt.approve({ remember: remember.checked });
   });
-  approve.disabled = true;
   const input = el("pre", { part: "input", tabindex: "0", role: "group", "aria-label": "Exact input" }, foreign(JSON.stringify(challenge.args, null, 2)));
   const description = el("p", { part: "description" }, foreign(challenge.description));
   const hidden = el("p", { class: "warning" }, "This request holds hidden characters. They are highlighted, as \\u codes.");
@@ -47,23 +46,62 @@ export function showDialog(prompt) {
     el("footer", {}, timer, deny, prompt.canApprove ? approve : ""),
   );
   hidden.hidden = !dialog.querySelector("mark");
+  present({ dialog, timer, approve, deny }, prompt, challenge.expiresAt, approval);
+  long.hidden = input.scrollHeight <= input.clientHeight;
+}
+
+/**
+ * Asks whether an agent may stay connected. Its code may have been phished, so the person is shown who gets the access.
+ * @param {Grant} grant
+ * @param {Access} access
+ */
+export function showGrantDialog(grant, { reads, actions }) {
+  const deny = button("Deny", "deny", grant.deny);
+  const approve = button("Let it stay", "approve primary", grant.approve);
+  const timer = el("p", { class: "muted", role: "timer", part: "countdown" });
+  /** @type {(term: string, ...value: (Node | string)[]) => HTMLElement[]} */
+  const fact = (term, ...value) => [el("dt", {}, term), el("dd", {}, ...value)];
+  const dialog = el(
+    "dialog",
+    { part: "dialog grant", tabindex: "-1", "aria-labelledby": "title", "aria-describedby": "what" },
+    el("header", {}, el("h2", { id: "title", part: "title" }, "Let this agent stay connected?")),
+    el("p", { id: "what" }, "It will be able to act for you whenever you have this application open, also in new tabs. Deny unless you have just asked for this yourself."),
+    el("dl", {},
+      ...fact("Agent", el("strong", {}, foreign(grant.agentId)), " ", el("span", { class: "tag" }, "Name not verified")),
+      ...fact("Access goes to", grant.redirectHost ? el("strong", {}, foreign(grant.redirectHost)) : "whoever you gave the code to"),
+      ...fact("Can read", reads.map(({ label }) => label).join("; ")),
+      ...(actions.length > 0 ? fact("Can do here", actions.map(({ description }) => description).join("; ")) : []),
+      ...fact("Scope", foreign(grant.scope.includes("*") ? "everything" : grant.scope.join(", "))),
+      ...fact("Until", dateAndTime(grant.expiresAt))),
+    el("footer", {}, timer, deny, approve),
+  );
+  present({ dialog, timer, approve, deny }, grant, grant.confirmBy, true);
+}
+
+/**
+ * @param {{dialog: HTMLDialogElement, timer: HTMLElement, approve: HTMLButtonElement, deny: HTMLButtonElement}} parts
+ * @param {Pick<Prompt, "deny" | "signal">} question
+ * @param {number} until
+ * @param {boolean} approval
+ */
+function present({ dialog, timer, approve, deny }, question, until, approval) {
+  approve.disabled = true;
   // Escape closes a modal dialog.
-  dialog.addEventListener("close", prompt.deny);
+  dialog.addEventListener("close", question.deny);
 
   const { element } = widget("postern-dialog", dialog);
   // Whatever is outside the application's own modal dialog is inert, and a hand-off is not modal itself.
   ((!approval && document.querySelector("dialog:modal")) || document.body).append(element);
   if (approval) dialog.showModal();
   else dialog.show();
-  long.hidden = input.scrollHeight <= input.clientHeight;
   // Someone who was typing may deny by accident, but never approve, and never cancel a hand-off.
   (approval ? deny : dialog).focus();
 
-  const tick = () => (timer.textContent = `${approval ? "Denied" : "Ends"} in ${countdown(challenge.expiresAt)}`);
+  const tick = () => (timer.textContent = `${approval ? "Denied" : "Ends"} in ${countdown(until)}`);
   tick();
   const ticking = setInterval(tick, 1000);
   const arming = setTimeout(() => (approve.disabled = false), ARMING_MS);
-  signal.addEventListener("abort", () => {
+  question.signal.addEventListener("abort", () => {
     clearInterval(ticking);
     clearTimeout(arming);
     // Closing gives the focus back to where it was.

@@ -62,6 +62,9 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** @param {number} at */
+export const dateAndTime = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 /** @param {number} until */
 export function countdown(until) {
   const seconds = Math.max(0, Math.ceil((until - Date.now()) / 1000));

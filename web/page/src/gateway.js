@@ -1,10 +1,17 @@
 // The page's HTTP calls: to the application for a session, and to the gateway with it.
 import { isText, PROTOCOL } from "./envelope.js";
 
-/** @import { JsonObject, Options, PageSession, Pairing } from "./types.js" */
+/** @import { Access, Follower, JsonObject, Options, PageSession, Pairing } from "./types.js" */
 
 const TIMEOUT_MS = 10_000;
 const USUAL_PAIRING_MS = 120_000;
+const MAX_LABELS = 64;
+
+/**
+ * A code or a question that seems dead on arrival means that this computer's clock is ahead.
+ * @param {number} at
+ */
+export const deadline = (at) => (at > Date.now() ? at : Date.now() + USUAL_PAIRING_MS);
 
 /** @type {(value: any) => value is PageSession} */
 export const isPageSession = (value) =>
@@ -64,17 +71,39 @@ export async function isDead(session) {
 
 /**
  * @param {PageSession} session
+ * @returns {Promise<Follower[] | undefined>} Undefined if the gateway did not say.
+ */
+export async function listElsewhere(session) {
+  const answer = await post(session, `${session.agentSessionsUrl}/elsewhere`).catch(() => undefined);
+  return answer?.agentSessions?.map((/** @type {JsonObject} */ { id, agentId, scope, expiresAt }) => ({ sessionId: id, agentId, scope, expiresAt }));
+}
+
+/**
+ * @param {PageSession} session
+ * @param {string} agentSessionId
+ * @returns {Promise<string | undefined>} Why not, if it failed.
+ */
+export function attachAgent(session, agentSessionId) {
+  return post(session, `${session.agentSessionsUrl}/attach`, { agentSessionId }).then(({ error }) => error?.message, () => "The gateway is out of reach.");
+}
+
+/**
+ * @param {PageSession} session
+ * @param {Access["actions"]} actions The consent page for OAuth shows their wording.
  * @returns {Promise<Pairing>}
  */
-export async function createPairing(session) {
-  const { code, expiresAt, error } = await post(session, session.pairingUrl);
+export async function createPairing(session, actions) {
+  // Cut to fit a request's 64 KiB. One that is left out is shown by its id.
+  const capabilities = actions.filter(({ id }) => id.length <= 80).slice(0, MAX_LABELS)
+    .map(({ id, description, asks }) => ({ id, description: description.replace(/\s+/g, " ").slice(0, 160), asks }));
+  const { code, expiresAt, error } = await post(session, session.pairingUrl, { capabilities });
   if (!isText(code)) throw new Error(error?.message ?? "The gateway gave no code.");
   const gateway = session.agentSessionsUrl.replace(/\/v1\/agent-sessions$/, "");
   return {
     code,
-    // A code that seems dead on arrival means that this computer's clock is ahead.
-    expiresAt: expiresAt > Date.now() ? expiresAt : Date.now() + USUAL_PAIRING_MS,
+    expiresAt: deadline(expiresAt),
     gateway,
+    mcpUrl: `${gateway}/mcp`,
     command: `postern agent pair ${code} --url ${gateway}`,
     instructions: [
       "Connect to the page that I have open, and act in it for me. Send every body as application/json.",

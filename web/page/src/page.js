@@ -2,7 +2,8 @@ import { callAttention, notificationState, optIn, plainTitle } from "./attention
 import { access } from "./catalog.js";
 import { Connection } from "./connection.js";
 import { checkShape } from "./declarations.js";
-import { showDialog } from "./dialog.js";
+import { showDialog, showGrantDialog } from "./dialog.js";
+import { Following } from "./following.js";
 import { createPairing } from "./gateway.js";
 import { Host } from "./host.js";
 import { mountPanel } from "./panel.js";
@@ -18,6 +19,8 @@ export { revealText } from "./text.js";
 /** @typedef {import("./types.js").Binding} Binding */
 /** @typedef {import("./types.js").Call} Call */
 /** @typedef {import("./types.js").Feedback} Feedback */
+/** @typedef {import("./types.js").Follower} Follower */
+/** @typedef {import("./types.js").Grant} Grant */
 /** @typedef {import("./types.js").Options} Options */
 /** @typedef {import("./types.js").Prompt} Prompt */
 /** @typedef {import("./types.js").Region} Region */
@@ -32,13 +35,15 @@ const MAX_CALLS = 20;
  * Opens a signed-in page to one agent at a time. It connects as soon as it is made.
  *
  * It fires `change` whenever `view` is replaced, and `prompt` when the person must be asked. Call
- * `preventDefault()` on the latter to show `view.prompt` in a dialog of your own.
+ * `preventDefault()` on the latter to show `view.prompt` in a dialog of your own. The event `grant`
+ * and `view.grant` are the same for an agent that asks to stay connected.
  */
 export class Page extends EventTarget {
   #app;
   #registry = new Registry(() => this.#update({}));
   #host;
   #connection;
+  #following = new Following({ update: (change) => this.#update(change), ask: (grant) => this.#askGrant(grant) });
   #onError;
   #tabs;
   #open = new AbortController();
@@ -52,6 +57,8 @@ export class Page extends EventTarget {
     agent: null,
     access: { reads: [], actions: [] },
     prompt: null,
+    grant: null,
+    elsewhere: [],
     calls: [],
     notifications: "off",
   };
@@ -80,6 +87,7 @@ export class Page extends EventTarget {
     this.#connection = new Connection(options, this.#host, {
       update: (change) => this.#update(change),
       request: (request, link) => this.#handle(request, link),
+      following: this.#following,
       onError,
     });
 
@@ -89,6 +97,8 @@ export class Page extends EventTarget {
     // A page in the back-forward cache must let go of the session, for the page that follows it.
     addEventListener("pagehide", () => this.#connection.stop(), { signal });
     addEventListener("pageshow", (event) => event.persisted && this.#connection.start(), { signal });
+    addEventListener("focus", () => this.#following.look(), { signal });
+    document.addEventListener("visibilitychange", () => document.hidden || this.#following.look(), { signal });
     this.#connection.start();
   }
 
@@ -182,10 +192,20 @@ export class Page extends EventTarget {
 
   /**
    * Shuts the agent out, denies what it was waiting for, and revokes its session.
+   * @param {string} [sessionId] One of `view.elsewhere`, in place of this tab's agent.
    * @returns {Promise<void>}
    */
-  disconnect() {
-    return this.#connection.dismissAgent();
+  disconnect(sessionId) {
+    return typeof sessionId === "string" && sessionId !== this.#host.agent?.sessionId ? this.#following.revoke(sessionId) : this.#connection.dismissAgent();
+  }
+
+  /**
+   * Brings an agent that follows this user to this tab, which must have no other. A failure is in `view.error`.
+   * @param {string} sessionId One of `view.elsewhere`.
+   * @returns {Promise<void>}
+   */
+  useThisTab(sessionId) {
+    return this.#following.attach(sessionId);
   }
 
   /**
@@ -197,7 +217,7 @@ export class Page extends EventTarget {
     this.#update({});
   }
 
-  /** Revokes the agent and forgets the page session, in every tab of this user. The object is then spent. */
+  /** Revokes the agent, unless it stays connected, and forgets the page session, in every tab of this user. The object is then spent. */
   async signOut() {
     if (!this.#open.signal.aborted) this.#tabs.postMessage("sign-out");
     await this.#end();
@@ -223,7 +243,7 @@ export class Page extends EventTarget {
     const { session } = this.#connection;
     if (!session) return this.#update({ error: "The page is not connected to the gateway." });
     try {
-      const pairing = await createPairing(session);
+      const pairing = await createPairing(session, this.#view.access.actions);
       if (session !== this.#connection.session || this.#host.agent) return;
       this.#update({ pairing, error: null });
       setTimeout(() => {
@@ -243,6 +263,7 @@ export class Page extends EventTarget {
       ...this.#view,
       ...change,
       agent,
+      elsewhere: (change.elsewhere ?? this.#view.elsewhere).filter(({ sessionId }) => sessionId !== agent?.sessionId),
       access: scope ? access(this.#registry, this.#host.narrow(scope)) : { reads: [], actions: [] },
       notifications: notificationState(),
     };
@@ -255,6 +276,15 @@ export class Page extends EventTarget {
     this.#update({ prompt });
     callAttention(this.#app, prompt);
     if (this.dispatchEvent(new Event("prompt", { cancelable: true }))) showDialog(prompt);
+  }
+
+  /** @param {Grant} grant */
+  #askGrant(grant) {
+    grant.signal.addEventListener("abort", () => this.#update({ grant: null }));
+    // Its code is now that claim's.
+    this.#update({ grant, pairing: null });
+    callAttention(this.#app, { kind: "approval", challenge: grant, signal: grant.signal });
+    if (this.dispatchEvent(new Event("grant", { cancelable: true }))) showGrantDialog(grant, access(this.#registry, this.#host.narrow(grant.scope)));
   }
 
   /**

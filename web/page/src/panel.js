@@ -1,9 +1,9 @@
 // The connect panel. It uses only the page's public interface, as a replacement would.
-import { button, countdown, el, foreign, setText, widget } from "./dom.js";
+import { button, countdown, dateAndTime, el, foreign, setText, widget } from "./dom.js";
 import { revealText } from "./text.js";
 
 /** @import { Page } from "./page.js" */
-/** @import { Access, Agent, Call, View } from "./types.js" */
+/** @import { Access, Agent, Call, Follower, View } from "./types.js" */
 
 const STATUS = { connecting: "Starting…", online: "No agent is connected", offline: "Offline. Reconnecting…", closed: "Not available" };
 const OUTCOMES = { running: "In progress", completed: "Done", failed: "Failed", unknown: "No answer" };
@@ -41,6 +41,7 @@ export function mountPanel(page, parent) {
   const fields = {
     code: el("code", { part: "code" }),
     gateway: el("pre", { part: "gateway" }),
+    mcpUrl: el("pre", { part: "mcp-url" }),
     command: el("pre", { part: "command" }),
     instructions: el("pre", { part: "instructions", tabindex: "0", role: "group", "aria-label": "Prompt for an agent" }),
   };
@@ -48,11 +49,14 @@ export function mountPanel(page, parent) {
   const pairing = el("div", { class: "stack", part: "pairing", role: "group", "aria-label": "Pairing", tabindex: "-1" },
     copyable("Pairing code", "code", fields.code),
     el("p", { class: "muted" }, timer, " It works once. Give it only to an agent that you trust."),
+    copyable("In Claude, ChatGPT or another MCP host", "MCP address", fields.mcpUrl),
     copyable("Gateway", "gateway's address", fields.gateway),
     copyable("In a terminal", "command", fields.command),
     copyable("Or paste into an agent", "prompt", fields.instructions));
 
   const agent = el("dl", { part: "agent" });
+  const followers = el("ul", { "aria-labelledby": "elsewhere" });
+  const elsewhere = el("div", { part: "elsewhere" }, el("h3", { id: "elsewhere" }, "Staying connected, but not using this tab"), followers);
   const access = el("div", { class: "stack", part: "access" });
   const calls = el("ol", { "aria-labelledby": "calls", tabindex: "0" });
   const history = el("div", { part: "calls" }, el("h3", { id: "calls" }, "Recent calls"), calls);
@@ -62,7 +66,7 @@ export function mountPanel(page, parent) {
 
   const panel = el("section", { part: "panel", "aria-labelledby": "title" },
     el("div", {}, el("h2", { id: "title", part: "title" }, "Agent access"), status, error),
-    agent, connect, disconnect, pairing, access, history, notifications, announcer);
+    agent, connect, disconnect, pairing, elsewhere, access, history, notifications, announcer);
   const { element, root } = widget("postern-panel", panel);
 
   /** @type {View | undefined} */
@@ -82,6 +86,7 @@ export function mountPanel(page, parent) {
     connect.disabled = !online;
     disconnect.hidden = agent.hidden = !view.agent;
     pairing.hidden = !view.pairing;
+    elsewhere.hidden = view.elsewhere.length === 0;
     access.hidden = view.access.reads.length === 0;
     history.hidden = view.calls.length === 0;
     notifications.hidden = view.notifications === "unavailable" || !view.agent;
@@ -97,11 +102,14 @@ export function mountPanel(page, parent) {
     if (view.agent !== last?.agent || JSON.stringify(view.access) !== JSON.stringify(last?.access)) {
       access.replaceChildren(...accessLists(view.access, view.agent ? "This agent can" : "An agent will be able to"));
     }
+    if (view.agent !== last?.agent || JSON.stringify(view.elsewhere) !== JSON.stringify(last?.elsewhere)) {
+      followers.replaceChildren(...view.elsewhere.map((follower) => followerRow(page, follower)));
+    }
     if (view.calls !== last?.calls) calls.replaceChildren(...view.calls.map(callRow));
     last = view;
 
     // Never to "Disconnect": a second press of the key would undo the first.
-    if (focused?.closest("[hidden], :disabled")) (view.pairing ? pairing : online && !connect.hidden ? connect : status).focus();
+    if (focused && (!focused.isConnected || focused.closest("[hidden], :disabled"))) (view.pairing ? pairing : online && !connect.hidden ? connect : status).focus();
   }
 
   render();
@@ -121,13 +129,25 @@ function statusOf({ connection, agent, pairing, prompt }) {
   return pairing ? "Waiting for an agent to use the code" : STATUS.online;
 }
 
+/**
+ * @param {Page} page
+ * @param {Follower} follower
+ */
+function followerRow(page, { sessionId, agentId }) {
+  const use = button("Use this tab", "use-this-tab", () => page.useThisTab(sessionId));
+  const end = button("Disconnect", "disconnect-elsewhere", () => page.disconnect(sessionId));
+  use.hidden = Boolean(page.view.agent);
+  for (const each of [use, end]) each.setAttribute("aria-label", `${each.textContent}: ${revealText(agentId)}`);
+  return el("li", {}, el("span", {}, foreign(agentId)), use, end);
+}
+
 /** @param {Agent} agent */
-function agentFacts({ scope, expiresAt }) {
+function agentFacts({ scope, expiresAt, follows }) {
   return [
     el("dt", {}, "Scope"),
     el("dd", {}, foreign(scope.includes("*") ? "everything below" : scope.join(", "))),
     el("dt", {}, "Until"),
-    el("dd", {}, new Date(expiresAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })),
+    el("dd", {}, dateAndTime(expiresAt), follows ? ", in new tabs too" : ""),
   ];
 }
 

@@ -51,6 +51,8 @@ button:disabled { opacity: .55; cursor: default; }
 [part~=primary] { border-color: transparent; background: var(--accent); color: var(--on-accent); }
 [part~=danger] { border-color: transparent; background: var(--danger); color: var(--on-accent); }
 [part~=copy] { min-height: 24px; padding: 0 6px; border-color: transparent; color: var(--accent); font-size: .9em; }
+[part~=elsewhere] li { flex-wrap: wrap; gap: 6px; }
+[part~=elsewhere] button { min-height: 30px; padding: 0 10px; font-size: .9em; }
 label { display: flex; gap: 8px; align-items: center; min-height: 24px; cursor: pointer; }
 input { flex: none; width: 16px; height: 16px; margin: 0; accent-color: var(--accent); }
 

@@ -33,6 +33,22 @@
  * @property {string} userId
  * @property {string[]} scope
  * @property {number} expiresAt
+ * @property {boolean} [follows] It stays connected: it follows its user to other tabs and sign-ins.
+ */
+
+/** @typedef {Pick<Agent, "sessionId" | "agentId" | "scope" | "expiresAt">} Follower An agent that stays connected, and is not using this tab. */
+
+/**
+ * The question whether an agent may stay connected. The first answer counts.
+ * @typedef {object} Grant
+ * @property {string} agentId The name that the agent gave itself. Nobody has verified it.
+ * @property {string | null} redirectHost Where its tokens go, if it came by OAuth.
+ * @property {string[]} scope
+ * @property {number} expiresAt When its access would end at the latest.
+ * @property {number} confirmBy When the question ends.
+ * @property {AbortSignal} signal Aborted once the question is answered or withdrawn.
+ * @property {() => void} approve
+ * @property {() => void} deny
  */
 
 /**
@@ -202,6 +218,7 @@
  * @property {string} code
  * @property {number} expiresAt
  * @property {string} gateway The gateway's address.
+ * @property {string} mcpUrl The address to paste into an MCP host, which then asks for the code.
  * @property {string} command A line for a terminal.
  * @property {string} instructions A prompt for an agent that can make HTTP requests.
  */
@@ -215,6 +232,8 @@
  * @property {Agent | null} agent
  * @property {Access} access That of the connected agent, or else the most that one could be given.
  * @property {Prompt | null} prompt
+ * @property {Grant | null} grant
+ * @property {Follower[]} elsewhere
  * @property {Call[]} calls The last 20, newest first.
  * @property {"on" | "off" | "unavailable"} notifications
  */

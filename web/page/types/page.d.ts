@@ -4,7 +4,8 @@ export { revealText } from "./text.js";
  * Opens a signed-in page to one agent at a time. It connects as soon as it is made.
  *
  * It fires `change` whenever `view` is replaced, and `prompt` when the person must be asked. Call
- * `preventDefault()` on the latter to show `view.prompt` in a dialog of your own.
+ * `preventDefault()` on the latter to show `view.prompt` in a dialog of your own. The event `grant`
+ * and `view.grant` are the same for an agent that asks to stay connected.
  */
 export class Page extends EventTarget {
     /** @param {Options} options */
@@ -69,15 +70,22 @@ export class Page extends EventTarget {
     pair(): Promise<void>;
     /**
      * Shuts the agent out, denies what it was waiting for, and revokes its session.
+     * @param {string} [sessionId] One of `view.elsewhere`, in place of this tab's agent.
      * @returns {Promise<void>}
      */
-    disconnect(): Promise<void>;
+    disconnect(sessionId?: string): Promise<void>;
+    /**
+     * Brings an agent that follows this user to this tab, which must have no other. A failure is in `view.error`.
+     * @param {string} sessionId One of `view.elsewhere`.
+     * @returns {Promise<void>}
+     */
+    useThisTab(sessionId: string): Promise<void>;
     /**
      * Turns browser notifications for waiting approvals on or off. Call it from a click.
      * @param {boolean} on
      */
     setNotifications(on: boolean): Promise<void>;
-    /** Revokes the agent and forgets the page session, in every tab of this user. The object is then spent. */
+    /** Revokes the agent, unless it stays connected, and forgets the page session, in every tab of this user. The object is then spent. */
     signOut(): Promise<void>;
     /** Closes the socket but keeps the stored session, so a new `Page` in this tab is still paired. */
     close(): void;
@@ -91,6 +99,8 @@ export type Records<T extends {
 export type Binding = import("./types.js").Binding;
 export type Call = import("./types.js").Call;
 export type Feedback = import("./types.js").Feedback;
+export type Follower = import("./types.js").Follower;
+export type Grant = import("./types.js").Grant;
 export type Options = import("./types.js").Options;
 export type Prompt = import("./types.js").Prompt;
 export type Region = import("./types.js").Region;

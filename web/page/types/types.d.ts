@@ -54,6 +54,42 @@ export type Agent = {
     userId: string;
     scope: string[];
     expiresAt: number;
+    /**
+     * It stays connected: it follows its user to other tabs and sign-ins.
+     */
+    follows?: boolean | undefined;
+};
+/**
+ * An agent that stays connected, and is not using this tab.
+ */
+export type Follower = Pick<Agent, "sessionId" | "agentId" | "scope" | "expiresAt">;
+/**
+ * The question whether an agent may stay connected. The first answer counts.
+ */
+export type Grant = {
+    /**
+     * The name that the agent gave itself. Nobody has verified it.
+     */
+    agentId: string;
+    /**
+     * Where its tokens go, if it came by OAuth.
+     */
+    redirectHost: string | null;
+    scope: string[];
+    /**
+     * When its access would end at the latest.
+     */
+    expiresAt: number;
+    /**
+     * When the question ends.
+     */
+    confirmBy: number;
+    /**
+     * Aborted once the question is answered or withdrawn.
+     */
+    signal: AbortSignal;
+    approve: () => void;
+    deny: () => void;
 };
 /**
  * The second argument of an action's callbacks.
@@ -365,6 +401,10 @@ export type Pairing = {
      */
     gateway: string;
     /**
+     * The address to paste into an MCP host, which then asks for the code.
+     */
+    mcpUrl: string;
+    /**
      * A line for a terminal.
      */
     command: string;
@@ -389,6 +429,8 @@ export type View = {
      */
     access: Access;
     prompt: Prompt | null;
+    grant: Grant | null;
+    elsewhere: Follower[];
     /**
      * The last 20, newest first.
      */

@@ -1,4 +1,5 @@
 // Waits for the person's answer in the application, then goes on. Without scripts they press "Continue".
+export {};
 const form = document.forms[0];
 const body = new URLSearchParams([["action", "wait"]]);
 for (const field of form.querySelectorAll("input")) body.append(field.name, field.value);

@@ -1,0 +1,100 @@
+// Agents that stay connected: the question whether one may, and those that are not using this tab.
+import { isText } from "./envelope.js";
+import { attachAgent, deadline, listElsewhere, revokeAgent } from "./gateway.js";
+
+/** @import { Grant, JsonObject, PageSession, View } from "./types.js" */
+
+/**
+ * @typedef {object} Owner
+ * @property {(change: Partial<View>) => void} update
+ * @property {(grant: Grant) => void} ask
+ */
+
+export class Following {
+  #owner;
+  /** @type {PageSession | undefined} Set while the gateway is known to have such agents. */
+  #session;
+  #looks = 0;
+  #open = new AbortController();
+  /** @type {{id: string, decision?: string} | undefined} The last question, unless it was withdrawn. */
+  #question;
+
+  /** @param {Owner} owner */
+  constructor(owner) {
+    this.#owner = owner;
+  }
+
+  /** @param {PageSession} session */
+  start(session) {
+    this.#session = session;
+    void this.look();
+  }
+
+  stop() {
+    this.#session = undefined;
+    this.#looks++;
+    this.withdraw();
+    this.#owner.update({ elsewhere: [] });
+  }
+
+  /** Reads the list again. Nothing tells a tab of the agents at others, so it looks whenever the person comes to it. */
+  async look() {
+    const look = ++this.#looks;
+    const elsewhere = this.#session && (await listElsewhere(this.#session));
+    if (elsewhere && look === this.#looks) this.#owner.update({ elsewhere });
+  }
+
+  /** @param {string} sessionId */
+  async attach(sessionId) {
+    const refusal = this.#session ? await attachAgent(this.#session, sessionId) : "The page is not connected to the gateway.";
+    this.#owner.update({ error: refusal ? `Could not bring the agent here: ${refusal}` : null });
+    await this.look();
+  }
+
+  /** @param {string} sessionId */
+  async revoke(sessionId) {
+    const revoked = this.#session && (await revokeAgent(this.#session, sessionId));
+    this.#owner.update({ error: revoked ? null : "The gateway is out of reach, so the agent is still connected. Try again." });
+    await this.look();
+  }
+
+  /**
+   * The gateway asks again on each new socket, until it has the answer.
+   * @param {JsonObject} frame
+   * @param {(decision: string) => void} answer
+   */
+  ask({ requestId, grant }, answer) {
+    if (!isText(requestId) || !isText(grant?.agentId) || !Array.isArray(grant.scope)) return;
+    if (this.#question?.id === requestId) {
+      if (this.#question.decision) answer(this.#question.decision);
+      return;
+    }
+    this.withdraw();
+    const open = (this.#open = new AbortController());
+    /** @type {{id: string, decision?: string}} */
+    const question = (this.#question = { id: requestId });
+    /** @param {string} decision */
+    const decide = (decision) => {
+      if (open.signal.aborted) return;
+      open.abort();
+      answer((question.decision = decision));
+    };
+    const confirmBy = deadline(grant.confirmBy);
+    setTimeout(() => open.abort(), confirmBy - Date.now());
+    this.#owner.ask({
+      agentId: grant.agentId,
+      redirectHost: isText(grant.redirectHost) ? grant.redirectHost : null,
+      scope: grant.scope,
+      expiresAt: grant.expiresAt,
+      confirmBy,
+      signal: open.signal,
+      approve: () => decide("approved"),
+      deny: () => decide("denied"),
+    });
+  }
+
+  withdraw() {
+    this.#question = undefined;
+    this.#open.abort();
+  }
+}
