@@ -71,7 +71,12 @@ type nodeClient struct {
 
 func startNodeClient(t *testing.T) interopClient {
 	t.Helper()
-	cmd := exec.Command(rig.Need(t, "node"), "testdata/interop/client.js")
+	return startNodeScript(t, "testdata/interop/client.js")
+}
+
+func startNodeScript(t *testing.T, script string) nodeClient {
+	t.Helper()
+	cmd := exec.Command(rig.Need(t, "node"), script)
 	if _, err := os.Stat(filepath.Join(rig.Root(), "node_modules", "@modelcontextprotocol", "sdk")); err != nil {
 		databasetest.Missing(t, "the TypeScript MCP SDK (run npm ci)")
 	}

@@ -74,11 +74,11 @@ type Page struct {
 	ended  error
 }
 
-// Connect opens the session's page and waits for the greeting.
-func (s Session) Connect() *Page {
+// Connect opens the session's page, with these features, and waits for the greeting.
+func (s Session) Connect(features ...string) *Page {
 	s.T.Helper()
 	page := &Page{Session: s, Conn: s.Dial()}
-	page.Send(Hello)
+	page.Send(Object{"type": "hello", "protocol": "pling.bridge/0.1", "features": features})
 	go page.read()
 	page.Frame("type", "hello_ack")
 	return page

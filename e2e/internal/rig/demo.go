@@ -47,7 +47,14 @@ func (d *Demo) start(t testing.TB) {
 // Restart stops the demo, and starts it on the same ports and data.
 func (d *Demo) Restart() {
 	d.t.Helper()
+	d.WhileStopped(func() {})
+}
+
+// WhileStopped is Restart, with something done in between.
+func (d *Demo) WhileStopped(do func()) {
+	d.t.Helper()
 	d.Stop()
+	do()
 	d.start(d.t)
 }
 

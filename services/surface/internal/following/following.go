@@ -69,7 +69,8 @@ func (s *Service) search(ctx context.Context, session authority.Session, usable 
 		return store.Page{}, err
 	}
 	for _, page := range pages {
-		if !agents[page.AgentSessionID].Live() {
+		// A page that is asking about another agent is kept for that one.
+		if !agents[page.AgentSessionID].Live() && !page.Asking {
 			return s.Move(ctx, session, agent.PageSessionID, page, "gateway")
 		}
 	}

@@ -122,15 +122,18 @@ func choices(offer sessions.Offer, wished []string) (list []choice) {
 	return list
 }
 
-// chosen returns the scope that the ticks make, and keeps them in the list. "*" counts only if nothing is left out, which it would cover.
+// chosen returns the scope that the ticks make, and keeps them in the list. An entry such as "*" does not count if it covers one that was unticked.
 func chosen(list []choice, ticked []string) (entries []string) {
 	for i := range list {
-		if list[i].Ticked = slices.Contains(ticked, list[i].ID); list[i].Ticked {
-			entries = append(entries, list[i].ID)
+		list[i].Ticked = slices.Contains(ticked, list[i].ID)
+	}
+	for _, each := range list {
+		if each.Ticked && !slices.ContainsFunc(list, func(other choice) bool { return !other.Ticked && scope.Scope{each.ID}.Covers(other.ID) }) {
+			entries = append(entries, each.ID)
 		}
 	}
-	if len(entries) == len(list) && slices.Contains(entries, scope.All) {
+	if slices.Contains(entries, scope.All) {
 		return []string{scope.All}
 	}
-	return slices.DeleteFunc(entries, func(entry string) bool { return entry == scope.All })
+	return entries
 }

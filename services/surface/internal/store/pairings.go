@@ -52,7 +52,8 @@ type Agent struct {
 func (s *Store) Claim(ctx context.Context, codeHash, former string, agent Agent, event *auditv1.Event) error {
 	return s.db.Write(ctx, func(tx *database.Tx) error {
 		// The page's row is locked first, as a revocation does.
-		seated, err := tx.Exec(`UPDATE page_sessions SET agent_session_id = $2, undescribed = FALSE WHERE id = $1 AND agent_session_id = $3 AND revoked_at IS NULL`,
+		seated, err := tx.Exec(`UPDATE page_sessions SET agent_session_id = $2, undescribed = FALSE, asking_until = 0
+			WHERE id = $1 AND agent_session_id = $3 AND revoked_at IS NULL`,
 			agent.PageSessionID, agent.ID, former)
 		if err != nil {
 			return err
@@ -65,6 +66,10 @@ func (s *Store) Claim(ctx context.Context, codeHash, former string, agent Agent,
 			return ErrCodeGone
 		case seated == 0:
 			return ErrSlotTaken
+		}
+		// The page withdraws its question when it gets an agent.
+		if _, err := tx.Exec(`DELETE FROM pairings WHERE page_session_id = $1 AND question_id <> '' AND decision = ''`, agent.PageSessionID); err != nil {
+			return err
 		}
 		if _, err := tx.Exec(`INSERT INTO agent_sessions (id, tenant_id, user_id, page_session_id, expires_at, follows) VALUES ($1, $2, $3, $4, $5, $6)`,
 			agent.ID, agent.Tenant, agent.UserID, agent.PageSessionID, agent.ExpiresAt, agent.Follows); err != nil {
