@@ -14,7 +14,6 @@ import (
 
 	"github.com/postern/postern/internal/events"
 	"github.com/postern/postern/internal/fault"
-	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/internal/wire"
@@ -102,7 +101,7 @@ func (h *Hub) Follow(ctx context.Context, signedIn func() (keys.User, error), se
 	pings := time.NewTicker(h.ping)
 	defer pings.Stop()
 	for next := notice(Ready, user.ID); ; {
-		if httpio.Promptly(ctx, func() error { return send(*next) }) != nil {
+		if send(*next) != nil {
 			return h.config.Broken.New("The subscriber does not read its events.")
 		}
 		select {

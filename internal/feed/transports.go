@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/keys"
 )
 
@@ -16,7 +15,7 @@ import (
 func (h *Hub) ServeSSE(w http.ResponseWriter, r *http.Request, signedIn func() (keys.User, error), names map[string]string) error {
 	started := false
 	control := http.NewResponseController(w)
-	err := h.Follow(httpio.WithResponse(r.Context(), w), signedIn, func(event Event) error {
+	err := h.Follow(r.Context(), signedIn, func(event Event) error {
 		name := names[event.Kind]
 		if event.Kind == Ready || event.Kind == Ping {
 			name = event.Kind

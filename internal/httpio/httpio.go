@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/internal/wire"
 )
 
-// SlowPeer is how long a peer may take to send a body or to read an answer.
+// SlowPeer is how long a peer may take to send a request or to read an answer. The listener holds every route to it.
 const SlowPeer = 15 * time.Second
 
 // Errors of ReadBody.
@@ -29,8 +29,6 @@ func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	if r.ContentLength > limit {
 		return nil, ErrTooLarge
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(SlowPeer))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return nil, ErrTooLarge
@@ -38,8 +36,6 @@ func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	if err != nil {
 		return nil, errors.New("did not arrive whole")
 	}
-	// Left in place, the deadline would cancel the request's context while the call still runs.
-	_ = control.SetReadDeadline(time.Time{})
 	if len(body) > 0 && !IsJSON(r.Header.Get("Content-Type")) {
 		return nil, ErrMediaType
 	}
@@ -61,7 +57,6 @@ func WriteJSON(w http.ResponseWriter, status int, value any) {
 	if !ok {
 		body = wire.Encode(value)
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(SlowPeer))
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)

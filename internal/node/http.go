@@ -29,7 +29,11 @@ func (n *Node) serve(d *door, w http.ResponseWriter, r *http.Request) {
 	if n.answerProbe(w, r) || n.answerCORS(w, r) {
 		return
 	}
+	requests, limit := d.requests.Add(1), int64(n.config.MaxConnections)
+	defer d.requests.Add(-1)
 	switch handler := d.handler.Load(); {
+	case limit > 0 && requests > limit && r.ProtoMajor > 1:
+		refuse(w, "The gateway has as many requests open as it takes. Nothing was done. Try again in a moment.")
 	case excess:
 		refuse(w, "The gateway has as many connections as it takes. Nothing was done. Try again in a moment.")
 	case handler == nil:

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/httpio"
+	"github.com/postern/postern/internal/room"
 )
 
 // lastWords is how long, after the grace time, the calls that were cut short get to say so.
@@ -26,6 +27,9 @@ type door struct {
 	// publicOnly leaves out the routes that take a key.
 	publicOnly bool
 	handler    atomic.Pointer[http.Handler] // nil until start-up is complete
+
+	bodies, answers *room.Room
+	requests        atomic.Int64 // being served; HTTP/2 has many on a connection
 }
 
 func (n *Node) listen(ctx context.Context, addr string, publicOnly bool) (*door, error) {
@@ -33,11 +37,14 @@ func (n *Node) listen(ctx context.Context, addr string, publicOnly bool) (*door,
 	if err != nil {
 		return nil, err
 	}
-	d := &door{publicOnly: publicOnly}
+	d := &door{publicOnly: publicOnly, bodies: room.New(bodyRoom), answers: room.New(answerRoom)}
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { n.serve(d, w, r) })
 	d.server = &http.Server{
-		Handler:   http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { n.serve(d, w, r) }),
+		Handler:   http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.bounded(w, r, handler) }),
 		Protocols: new(http.Protocols), TLSConfig: n.serverTLS(), ConnContext: markExcess,
-		ReadHeaderTimeout: httpio.SlowPeer, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		HTTP2: &http.HTTP2Config{WriteByteTimeout: httpio.SlowPeer},
+		// The timeout ends with the request's body, so it cuts short no call and no stream of answers.
+		ReadTimeout: httpio.SlowPeer, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(n.config.Log.Handler(), slog.LevelWarn),
 	}
 	d.server.Protocols.SetHTTP1(true)

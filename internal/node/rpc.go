@@ -66,9 +66,7 @@ func (n *Node) mountRPC(mux *http.ServeMux, publicOnly bool) {
 	if publicOnly {
 		return
 	}
-	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
-		mux.Handle(pattern, httpio.Streaming(handler))
-	}), n.Routes.RPC[platform.Keyed], options...)
+	connecthttp.Mount(mux, n.Routes.RPC[platform.Keyed], options...)
 	connecthttp.Mount(mounter(func(pattern string, handler http.Handler) {
 		mux.Handle(pattern, n.requireServiceKey(handler))
 	}), n.Routes.RPC[platform.Internal], options...)

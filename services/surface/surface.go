@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/gen/postern/surface/v1/surfacev1connect"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/room"
 	"github.com/postern/postern/services/surface/internal/authority"
 	"github.com/postern/postern/services/surface/internal/boundary"
 	"github.com/postern/postern/services/surface/internal/bridge"
@@ -94,7 +95,8 @@ func New(ctx context.Context, env platform.Env, c Config) (platform.Service, err
 
 func (s *service) Mount(routes *platform.Routes) {
 	httpapi.API{
-		Env: s.env, Sessions: s.sessions, Boundary: s.boundary, Bridge: bridge.Server{Env: s.env, Hub: s.hub, Router: s.router}, Proxies: s.proxies,
+		Env: s.env, Sessions: s.sessions, Boundary: s.boundary, Proxies: s.proxies,
+		Bridge: bridge.Server{Env: s.env, Hub: s.hub, Router: s.router, Frames: room.New(bridge.FrameRoom)},
 	}.Mount(routes)
 	console.Mount(routes)
 	mcpapi.New(s.env, s.boundary, s.origin, s.sessions.BaseURL).Mount(routes)

@@ -4,6 +4,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/postern/postern/internal/platform"
+	"github.com/postern/postern/internal/room"
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/surface/internal/pages"
 	"github.com/postern/postern/services/surface/internal/replicas"
@@ -28,7 +30,12 @@ type Server struct {
 	Env    platform.Env
 	Hub    *pages.Hub
 	Router *replicas.Router
+	// Frames holds the frames that are still arriving, of all sockets together.
+	Frames *room.Room
 }
+
+// FrameRoom is the size for Server.Frames.
+const FrameRoom = 32 << 20
 
 // Accept upgrades a request whose token and origin have been checked. It returns once the page has said hello,
 // since a socket that outlives its HTTP handler costs less memory.
@@ -38,7 +45,7 @@ func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID str
 		return // Accept has answered
 	}
 	ws.SetReadLimit(maxFrame)
-	conn := &socket{ws: ws, hub: s.Hub}
+	conn := &socket{ws: ws, hub: s.Hub, frames: s.Frames}
 	late := time.AfterFunc(helloTimeout, func() { conn.Close(pages.LateHello) })
 	hello, why := conn.read()
 	if !late.Stop() {
@@ -75,8 +82,9 @@ func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID str
 }
 
 type socket struct {
-	ws  *websocket.Conn
-	hub *pages.Hub
+	ws     *websocket.Conn
+	hub    *pages.Hub
+	frames *room.Room
 
 	mu     sync.Mutex
 	pinger *time.Timer
@@ -85,7 +93,16 @@ type socket struct {
 
 // read returns the next frame, or why there will be none.
 func (s *socket) read() (wire.Object, pages.Closing) {
-	kind, data, err := s.ws.Read(context.Background())
+	kind, reader, err := s.ws.Reader(context.Background())
+	if err != nil {
+		return nil, pages.Left
+	}
+	claim := s.frames.Claim(func() { s.Close(pages.Silent) })
+	defer claim.Release()
+	data, err := io.ReadAll(room.Reader{From: reader, Claim: claim})
+	if errors.Is(err, room.ErrFull) {
+		return nil, pages.Silent
+	}
 	if errors.Is(err, websocket.ErrMessageTooBig) {
 		return nil, pages.TooLarge
 	}

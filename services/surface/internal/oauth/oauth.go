@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/fault"
@@ -162,8 +161,6 @@ func readForm(w http.ResponseWriter, r *http.Request, limit int64) (url.Values, 
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/x-www-form-urlencoded" {
 		return nil, errInvalidRequest.New("The body must be sent as application/x-www-form-urlencoded.")
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(httpio.SlowPeer))
 	r.Body = http.MaxBytesReader(w, r.Body, limit)
 	if err := r.ParseForm(); err != nil {
 		cause := "is not a whole, valid form"
@@ -172,7 +169,6 @@ func readForm(w http.ResponseWriter, r *http.Request, limit int64) (url.Values, 
 		}
 		return nil, errInvalidRequest.New("The body %s.", cause)
 	}
-	_ = control.SetReadDeadline(time.Time{})
 	return r.PostForm, nil
 }
 

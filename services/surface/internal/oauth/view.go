@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/services/surface/internal/sessions"
 )
 
@@ -61,7 +60,6 @@ func show(w http.ResponseWriter, asked request, v view) {
 		w.WriteHeader(v.status)
 		return
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(httpio.SlowPeer))
 	header := w.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", policy)

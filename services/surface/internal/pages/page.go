@@ -41,7 +41,7 @@ var (
 	Flooding  = Closing{1008, "too_many_frames", ""}
 	TooLarge  = Closing{1009, "frame_too_large", ""}
 	LateHello = Closing{4008, "late_hello", ""}
-	// Left is a socket that the page closed, or that failed. Silent is one that missed a pong or took no writes.
+	// Left is a socket that the page closed, or that failed. Silent is one that missed a pong, took no writes, or stalled in a frame.
 	Left   = Closing{0, "left", ""}
 	Silent = Closing{0, "silent", ""}
 )

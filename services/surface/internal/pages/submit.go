@@ -170,9 +170,12 @@ func (p *Page) send(ctx context.Context, c *call) *envelope.View {
 		c.setDeadline(c.sentAt.Add(timeout))
 		p.list.sending(c)
 	}
+	// An open call outlives its request, and so the bound on all requests together. It must not keep the input.
+	request := c.Request
+	c.Request.Input = nil
 	p.mu.Unlock()
 	if !gone && !full {
-		p.write(requestFrame(ctx, c, timeout))
+		p.write(requestFrame(ctx, c.ID, request, timeout))
 	}
 	p.writing.Unlock()
 	switch {
@@ -184,9 +187,9 @@ func (p *Page) send(ctx context.Context, c *call) *envelope.View {
 	return nil
 }
 
-func requestFrame(ctx context.Context, c *call, timeout time.Duration) []byte {
+func requestFrame(ctx context.Context, id string, request envelope.Request, timeout time.Duration) []byte {
 	frame := wire.Object{
-		{Name: "type", Value: wire.Quote("request")}, {Name: "requestId", Value: wire.Quote(c.ID)}, {Name: "request", Value: c.Request.JSON()},
+		{Name: "type", Value: wire.Quote("request")}, {Name: "requestId", Value: wire.Quote(id)}, {Name: "request", Value: request.JSON()},
 		{Name: "timeoutMs", Value: strconv.AppendInt(nil, timeout.Milliseconds(), 10)},
 	}
 	if parent := Traceparent(ctx); parent != "" {
