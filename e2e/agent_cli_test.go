@@ -78,13 +78,13 @@ func TestBeingTheAgentFromATerminal(t *testing.T) {
 			Headers map[string]string
 		}
 	}
-	if err := json.Unmarshal([]byte(start("mcp", "--json").Exits(0).Stdout()), &host); err != nil {
+	if err := json.Unmarshal([]byte(start("mcp", "--print=http").Exits(0).Stdout()), &host); err != nil {
 		t.Fatal(err)
 	}
 	server := host.MCPServers["postern"]
 	_, tools := postJSON(t, server.URL, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, "Authorization", server.Headers["Authorization"])
 	mustContain(t, tools, "pling_surface_invoke")
-	expect(start("mcp"), 0, server.URL, "Authorization: "+server.Headers["Authorization"])
+	expect(start("mcp"), 0, "host's configuration", `"--file"`, file)
 
 	tab.Click("[part~=disconnect]")
 	rig.Eventually(t, "the session is revoked", func() bool { return strings.Contains(start("status").Exits(1).Output(), "SESSION_REVOKED") })

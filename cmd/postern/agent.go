@@ -23,7 +23,7 @@ type agentCommand struct {
 	Describe agentDescribeCommand `cmd:"" help:"Show what the page holds, and what you may do."`
 	Invoke   agentInvokeCommand   `cmd:"" help:"Do something in the page, waiting for an approval if it needs one."`
 	Status   agentStatusCommand   `cmd:"" help:"Show whether you are still connected, or how a call ended."`
-	MCP      agentMCPCommand      `cmd:"" name:"mcp" help:"Print the address and the header that an MCP host needs."`
+	MCP      agentMCPCommand      `cmd:"" name:"mcp" help:"Be an MCP server on stdio, for a desktop host."`
 }
 
 type agentPairCommand struct {
@@ -186,26 +186,5 @@ func (c *agentStatusCommand) Run(ctx context.Context, parent *agentCommand) erro
 	}
 	showSession(saved)
 	say("  Page     %s, open now\n", description.App)
-	return nil
-}
-
-type agentMCPCommand struct {
-	JSON bool `help:"Print an mcpServers entry, as the configuration files of many hosts take it."`
-}
-
-func (c *agentMCPCommand) Run(parent *agentCommand) error {
-	_, saved, err := parent.load()
-	if err != nil {
-		return err
-	}
-	address, header := saved.Session.MCPURL, "Bearer "+saved.Session.Token
-	if c.JSON {
-		server := map[string]any{"type": "http", "url": address, "headers": map[string]string{"Authorization": header}}
-		entry, err := json.Marshal(map[string]any{"mcpServers": map[string]any{"postern": server}})
-		showJSON(entry)
-		return err
-	}
-	say("Add a Streamable HTTP server to your MCP host:\n\n  Address  %s\n  Header   Authorization: %s\n\n", address, header)
-	say("Whoever has that header can act in the page until it is disconnected.\nFor a configuration file: postern agent mcp --json\n")
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 type savedAgent struct {
 	URL     string               `json:"url"`
 	Session *client.AgentSession `json:"session"`
+	// CodeHash tells which code `postern agent mcp` claimed.
+	CodeHash string `json:"codeHash,omitzero"`
 }
 
 func (c *agentCommand) path() (string, error) {

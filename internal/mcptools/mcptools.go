@@ -14,6 +14,9 @@ const (
 	Status   = "pling_surface_approval_status"
 )
 
+// Pair is a tool of the stdio server alone. The gateway keeps its name free.
+const Pair = "postern_pair"
+
 // IsFixed reports whether name is one of the three.
 func IsFixed(name string) bool { return name == Describe || name == Invoke || name == Status }
 

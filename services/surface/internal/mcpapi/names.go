@@ -36,5 +36,5 @@ func isOwnName(id string) bool { return isCapabilityTool(id) && !madeName.MatchS
 
 // isCapabilityTool reports whether a capability's tool could have this name.
 func isCapabilityTool(name string) bool {
-	return usableName.MatchString(name) && !mcptools.IsFixed(name)
+	return usableName.MatchString(name) && !mcptools.IsFixed(name) && name != mcptools.Pair
 }
