@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -88,7 +89,7 @@ func (r *relay) tools(ctx context.Context) []*mcp.Tool {
 	var list mcp.ListToolsResult
 	fixed := mcptools.Fixed()
 	if result, err := r.exchange(ctx, "tools/list", struct{}{}); err != nil || json.Unmarshal(result, &list) != nil {
-		list.Tools = fixed
+		list.Tools = slices.SortedFunc(slices.Values(fixed), func(a, b *mcp.Tool) int { return strings.Compare(a.Name, b.Name) })
 	}
 	r.bare.Store(len(list.Tools) <= len(fixed))
 	return list.Tools

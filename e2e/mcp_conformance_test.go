@@ -1,0 +1,134 @@
+package e2e_test
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/client"
+	"github.com/postern/postern/e2e/internal/rig"
+	"github.com/postern/postern/host"
+	"github.com/postern/postern/internal/database/databasetest"
+)
+
+// conformanceSchema is the one that the scenario json-schema-2020-12 looks for.
+const conformanceSchema = `{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object",
+	"$defs":{"address":{"$anchor":"addressDef","type":"object","properties":{"street":{"type":"string"},"city":{"type":"string"}}}},
+	"properties":{"name":{"type":"string"},"address":{"$ref":"#/$defs/address"},"contactMethod":{"type":"string","enum":["phone","email"]},
+		"phone":{"type":"string"},"email":{"type":"string"}},
+	"allOf":[{"anyOf":[{"required":["phone"]},{"required":["email"]}]}],
+	"if":{"properties":{"contactMethod":{"const":"phone"}},"required":["contactMethod"]},"then":{"required":["phone"]},"else":{"required":["email"]},
+	"additionalProperties":false}`
+
+// serveForConformance returns the address of a proxy that adds an agent's token, since the suite sends none.
+// The page behind it declares the tools that the scenarios ask for by name.
+func serveForConformance(t *testing.T) string {
+	proxy := httptest.NewUnstartedServer(nil)
+	shop := serveShop(t, databasetest.SQLite(t), "https://shop.example", "SURFACE_PUBLIC_BASE_URL=http://"+proxy.Listener.Addr().String())
+	check := func(_ any, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	page, err := host.New(host.Config{App: "conformance"})
+	check(page, err)
+	for id, schema := range map[string]json.RawMessage{
+		"test_simple_text": nil, "test_error_handling": nil, "test_streaming_elicitation": nil, "test_logging_tool": nil,
+		"json_schema_2020_12_tool": json.RawMessage(conformanceSchema),
+	} {
+		check(page.AddAction(host.Action{ID: id, Description: "A tool of the suite's", Effect: host.Read, InputSchema: schema,
+			Run: func(context.Context, host.Call) (any, error) {
+				if id == "test_error_handling" {
+					return nil, &host.Error{Message: "This tool always fails."}
+				}
+				return "Some text.", nil
+			}}))
+	}
+	session := shop.Session("ann")
+	conn, err := page.Connect(t.Context(), host.Gateway{Session: &client.PageSession{SurfaceURL: shop.URL + "/surface", Token: session.Token}, Origin: shop.Origin})
+	check(conn, err)
+	t.Cleanup(conn.Close)
+	gateway, err := url.Parse(shop.URL)
+	check(gateway, err)
+	token, forward := session.Pair().Token, httputil.NewSingleHostReverseProxy(gateway)
+	proxy.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Authorization", "Bearer "+token)
+		forward.ServeHTTP(w, r)
+	})
+	proxy.Start()
+	t.Cleanup(proxy.Close)
+	return proxy.URL
+}
+
+// conformanceTable returns the names in the first column of a table in the manual.
+func conformanceTable(t *testing.T, heading string) (names []string) {
+	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "mcp.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(manual), "\n| "+heading+" |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	for _, cell := range regexp.MustCompile("(?m)^\\| (`[^|]+)").FindAllStringSubmatch(table, -1) {
+		names = append(names, regexp.MustCompile("[^`, ]+").FindAllString(cell[1], -1)...)
+	}
+	return names
+}
+
+// Every check of every scenario must pass, unless the manual says why it does not apply. And what the manual excuses must need it.
+func TestMCPConformance(t *testing.T) {
+	node, suite := rig.Need(t, "node"), filepath.Join(rig.Root(), "node_modules", "@modelcontextprotocol", "conformance", "dist", "index.js")
+	if _, err := os.Stat(suite); err != nil || exec.Command(node, "-e", "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)").Run() != nil {
+		databasetest.Missing(t, "the MCP conformance suite (run npm ci, with Node 22 or later)")
+	}
+	address, excuses, needed := serveForConformance(t), conformanceTable(t, "Does not apply"), map[string]bool{}
+	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
+		results := t.TempDir()
+		rig.Start(t, exec.Command(node, suite, "server", "--url", address+"/mcp/tools", "--suite", "all", "--spec-version", revision, "-o", results)).Wait()
+		files, _ := filepath.Glob(filepath.Join(results, "*", "checks.json"))
+		var passed []string
+		for _, file := range files {
+			scenario := regexp.MustCompile(`^server-|-\d{4}-\d\d-\d\dT.*$`).ReplaceAllString(filepath.Base(filepath.Dir(file)), "")
+			var checks []struct{ ID, Status, ErrorMessage string }
+			if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &checks) != nil {
+				t.Fatalf("%s cannot be read: %v", file, err)
+			}
+			for _, check := range checks {
+				t.Log("DEBUG", revision, scenario, check.ID, check.Status, check.ErrorMessage)
+				excuse := slices.IndexFunc(excuses, func(pattern string) bool {
+					whole, _ := path.Match(pattern, scenario)
+					return whole || pattern == check.ID
+				})
+				switch failed := check.Status == "FAILURE" || check.Status == "WARNING"; {
+				case excuse >= 0:
+					needed[excuses[excuse]] = needed[excuses[excuse]] || failed
+				case failed:
+					t.Errorf("%s, %s: %s: %s", revision, scenario, check.ID, check.ErrorMessage)
+				case check.Status == "SUCCESS" && check.ID != "wire-schema-valid":
+					passed = append(passed, scenario)
+				}
+			}
+		}
+		t.Logf("%s: %d checks passed", revision, len(passed))
+		want := slices.Concat(conformanceTable(t, "Passes on both revisions"), conformanceTable(t, "Passes on "+revision))
+		if slices.Sort(want); !slices.Equal(slices.Compact(passed), want) {
+			t.Errorf("%s: these passed: %v\nthe manual says: %v", revision, slices.Compact(slices.Clone(passed)), want)
+		}
+	}
+	for _, excuse := range excuses {
+		if !needed[excuse] {
+			t.Errorf("the manual excuses %s, which did not fail", excuse)
+		}
+	}
+}

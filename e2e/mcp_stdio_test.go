@@ -1,0 +1,129 @@
+package e2e_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/postern/postern/e2e/internal/rig"
+	"github.com/postern/postern/internal/database/databasetest"
+	"github.com/postern/postern/internal/gatewaytest"
+)
+
+// desktopHost is the official client, with `postern agent mcp` as its child.
+type desktopHost struct {
+	*mcp.ClientSession
+	t       *testing.T
+	changes atomic.Int32
+}
+
+func startDesktopHost(t *testing.T, revision string, args ...string) *desktopHost {
+	t.Helper()
+	h, cmd := &desktopHost{t: t}, exec.Command(rig.Binary(t), args...)
+	cmd.Env, cmd.Stderr = rig.Env(), t.Output()
+	var err error
+	h.ClientSession, err = mcp.NewClient(&mcp.Implementation{Name: "desktop"}, &mcp.ClientOptions{
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { h.changes.Add(1) },
+	}).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = h.Close() })
+	return h
+}
+
+func (h *desktopHost) lists(want string) {
+	h.t.Helper()
+	list, err := h.ListTools(h.t.Context(), nil)
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	var names []string
+	for _, tool := range list.Tools {
+		names = append(names, strings.TrimPrefix(tool.Name, "pling_surface_"))
+	}
+	if got := strings.Join(names, " "); got != "postern_pair approval_status describe invoke"+want {
+		h.t.Fatalf("the tools are %s", got)
+	}
+}
+
+func (h *desktopHost) calls(tool, arguments string, isError bool, want string) {
+	h.t.Helper()
+	result, err := h.CallTool(h.t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	if err != nil {
+		h.t.Errorf("%s: %v", tool, err)
+	} else if text := result.Content[0].(*mcp.TextContent).Text; result.IsError != isError || !strings.Contains(text, want) {
+		h.t.Errorf("%s answered %s with isError %v, want %s", tool, text, result.IsError, want)
+	}
+}
+
+func TestTheStdioServerPairsAndKeepsAndRotatesItsToken(t *testing.T) {
+	shop := serveShop(t, databasetest.SQLite(t), "https://shop.example")
+	page, file := shop.Session("ann", "add").Connect(), filepath.Join(t.TempDir(), "new folder", "agent.json")
+	saved := func() gatewaytest.Agent {
+		data, err := os.ReadFile(file)
+		if info, _ := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
+			t.Fatalf("the token's file is %v: %v", info, err)
+		}
+		return gatewaytest.Agent{Gateway: shop.Gateway, Token: gatewaytest.JSON(data).Text("session.token"), SessionID: gatewaytest.JSON(data).Text("session.agentSessionId")}
+	}
+	var args []string
+	entry := rig.Postern(t, nil, "agent", "mcp", "--print=stdio", "--file", file, "--url", shop.URL+"/").Exits(0).Stdout()
+	if err := json.Unmarshal(gatewaytest.JSON(entry).Get("mcpServers.postern.args"), &args); err != nil {
+		t.Fatal(err)
+	}
+
+	first := startDesktopHost(t, "2025-11-25", args...)
+	first.lists("")
+	first.calls("pling_surface_describe", "{}", true, "postern_pair")
+	first.calls("postern_pair", `{"code":"0123456789AB"}`, true, "PAIRING_INVALID")
+	first.calls("postern_pair", `{"code":"`+page.Code().Text("code")+`"}`, false, "Connected")
+	rig.Eventually(t, "the host is told to list again", func() bool { return first.changes.Load() > 0 })
+	first.lists(" add")
+	first.calls("add", `{"n":9007199254740993}`, false, `{"n":9007199254740993}`)
+	first.calls("no such tool", "{}", true, "unknown tool")
+
+	before, longAgo := saved(), time.Now().Add(-61*time.Minute)
+	before.Describe().Is(200)
+	if err := os.Chtimes(file, longAgo, longAgo); err != nil {
+		t.Fatal(err)
+	}
+	first.calls("add", "{}", false, `"ok":true`)
+	before.Describe().Is(401)
+	saved().Describe().Is(200)
+
+	// A second window rotates at each call, under the first one's feet. Each call still runs once.
+	second, ran := startDesktopHost(t, "2026-07-28", append(args, "--rotate=1ns")...), len(page.Frames("request.method", "invoke"))
+	var windows sync.WaitGroup
+	for _, window := range []*desktopHost{first, second} {
+		windows.Go(func() {
+			for range 10 {
+				window.calls("add", "{}", false, `"ok":true`)
+			}
+		})
+	}
+	windows.Wait()
+	if got := len(page.Frames("request.method", "invoke")) - ran; got != 20 {
+		t.Errorf("20 calls ran %d times", got)
+	}
+
+	page.Disconnect(saved()).Is(200)
+	first.calls("add", "{}", true, "its session has ended")
+	args = append(args, "--code", page.Code().Text("code"))
+	for range 2 { // a host starts the server again with the code that it has spent
+		startDesktopHost(t, "2026-07-28", args...).lists(" add")
+	}
+	first.calls("add", "{}", false, `"ok":true`)
+	shop.process.Stop()
+	first.lists("")
+	first.calls("add", "{}", true, "Nothing was run")
+}
