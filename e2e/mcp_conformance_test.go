@@ -105,7 +105,6 @@ func TestMCPConformance(t *testing.T) {
 				t.Fatalf("%s cannot be read: %v", file, err)
 			}
 			for _, check := range checks {
-				t.Log("DEBUG", revision, scenario, check.ID, check.Status, check.ErrorMessage)
 				excuse := slices.IndexFunc(excuses, func(pattern string) bool {
 					whole, _ := path.Match(pattern, scenario)
 					return whole || pattern == check.ID

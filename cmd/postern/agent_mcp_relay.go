@@ -46,11 +46,7 @@ func newRelay(keeper *tokenKeeper) *relay {
 	r := &relay{keeper: keeper}
 	// A redirect would send the call again, and the token elsewhere.
 	r.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	r.server = mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: version()}, &mcp.ServerOptions{
-		Instructions: mcptools.Instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
-		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-	})
+	r.server = mcptools.NewServer(version(), true)
 	r.listChanged()
 	r.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {

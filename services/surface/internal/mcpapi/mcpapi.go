@@ -62,11 +62,7 @@ func New(env platform.Env, b *boundary.Boundary, origin, base string) *API {
 }
 
 func (a *API) newServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: a.env.Version}, &mcp.ServerOptions{
-		Instructions: mcptools.Instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
-		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-	})
+	server := mcptools.NewServer(a.env.Version, false)
 	for _, tool := range mcptools.Fixed() {
 		server.AddTool(tool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return a.call(ctx, callerOf(ctx), tool.Name, wire.Raw(r.Params.Arguments)).forSDK(), nil

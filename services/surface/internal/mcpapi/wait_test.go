@@ -129,6 +129,10 @@ func TestNoCallBlocksPast45SecondsAndTheResultIsThereAfterwards(t *testing.T) {
 			body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
 			request, began := must(http.NewRequestWithContext(ctx, http.MethodPost, gatewayURL+"/mcp/tools", strings.NewReader(body))), time.Now()
 			request.Header = http.Header{"Authorization": {"Bearer " + agent.Token}, "Content-Type": {"application/json"}}
+			if strings.Contains(params, "2026-07-28") {
+				request.Header.Set("Mcp-Protocol-Version", "2026-07-28")
+				request.Header.Set("Mcp-Method", method)
+			}
 			response, err := web.Do(request)
 			if err != nil {
 				t.Fatal(err)
@@ -158,5 +162,7 @@ func TestNoCallBlocksPast45SecondsAndTheResultIsThereAfterwards(t *testing.T) {
 		rpc("tools/call", `{"name":"pling_surface_describe"}`, 45, "GATEWAY_TIMEOUT")
 		rpc("tools/call", `{"name":"a-aaaaaaaaaaaaaaaa"}`, 45, `"executed":"no"`)
 		rpc("tools/list", `{}`, 10, "pling_surface_invoke")
+		rpc("subscriptions/listen", `{"notifications":{"toolsListChanged":true},"_meta":{
+			"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`, 0, `"result"`)
 	})
 }
