@@ -5,7 +5,7 @@ export PATH := $(TOOLS):$(PATH)
 # The newest release, against which the protobuf contracts may only grow.
 RELEASE = $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)
 
-.PHONY: help build test test-js generate format lint lint-go lint-proto lint-js tools
+.PHONY: help build test fuzz soak test-js generate format lint lint-go lint-proto lint-js tools
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -15,6 +15,16 @@ build: ## Build bin/postern
 
 test: ## Run the Go tests
 	go test -count=1 ./... ./e2e/...
+
+FUZZTIME ?= 10s
+fuzz: ## Run each fuzz target for FUZZTIME
+	@git grep --untracked -oE '^func Fuzz[A-Za-z0-9]+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $$file"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; \
+	done
+
+SOAK ?= 20m
+soak: ## Churn for SOAK on each database, and check that memory, files and tables level off
+	go test -count=1 -timeout 0 -parallel 2 -v ./e2e/limits -run '^TestSoak$$' -soak $(SOAK)
 
 test-js: node_modules ## Run the page library's tests
 	npm test
