@@ -140,6 +140,19 @@ func TestADelegationFollowsItsUser(t *testing.T) {
 			elsewhere(here).Has(t, "agentSessions", "[]")
 		})
 
+		step("an invoke in line is stopped by a move that its page's owner never heard of", func(*testing.T) {
+			agent, page := a.follower("hal", "*"), b.Session("hal").Connect()
+			held := agent.Start("held", "hold")
+			request := page.Frame("request.id", "held")
+			queued := agent.Start("queued", "add")
+			agent.Await("queued", "state", "waiting")
+			a.sql(`UPDATE page_sessions SET undescribed = TRUE WHERE id = '` + page.ID + `'`) // it left, and came back
+			page.Answer(request, `{"result":1}`)
+			held().Is(200)
+			queued().Is(409, "error.code", "PAGE_CHANGED", "error.executed", "no")
+			page.Ran("held")
+		})
+
 		step("it outlives a page session, but not a revocation", func(*testing.T) {
 			agent, page := a.follower("fay", "*"), b.Session("fay").Connect()
 			held := agent.Start("held", "hold")

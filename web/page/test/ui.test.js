@@ -167,3 +167,33 @@ browserTest("a notification is raised only once the person opts in, and names no
   await until("the opt-in", () => tab.evaluate(() => globalThis.page.view.notifications === "on"));
   assert.deepEqual(await ask(), ["Todo: approval needed. research-agent is waiting for you."]);
 });
+
+browserTest("the question about staying is accessible, is asked once, and is withdrawn without an answer", async (world) => {
+  world.features.push("grants");
+  world.elsewhere = [{ id: "as_2", agentId: "night-agent", scope: ["*"], expiresAt: Date.now() + 3_600_000 }];
+  const tab = await world.open();
+  const session = await world.online(0);
+  await button(tab, "Use this tab: night-agent").waitFor();
+  await inspect(tab, "elsewhere");
+  const grant = { agentId: "Cla\u202eude", redirectHost: "evil.example", scope: ["add_task"], expiresAt: Date.now() + 86_400_000, confirmBy: Date.now() + 120_000 };
+  const ask = (requestId) => session.send({ type: "grant_request", requestId, grant });
+  ask("grant_1");
+  assert.match(await tab.getByRole("dialog").innerText(), /Cla\\u202eude\s+Name not verified[^]+evil\.example[^]+Add a task/);
+  assert.ok(await focused(button(tab, "Deny")));
+  await button(tab, "Let it stay").click({ trial: true });
+  await inspect(tab, "grant");
+  await tab.keyboard.press("Escape");
+  await session.frame("grant_decision", "grant_1");
+  ask("grant_1"); // as after a socket that lost the answer
+  await until("the answer to be repeated", () => session.story("grant_1").length === 2);
+  assert.deepEqual(session.story("grant_1"), ["denied", "denied"]);
+
+  ask("grant_2");
+  await tab.getByRole("dialog").waitFor();
+  session.pair({ follows: true });
+  await tab.getByRole("dialog").waitFor({ state: "detached" });
+  await session.outcome(session.request());
+  assert.deepEqual(session.story("grant_2"), []);
+  await tab.evaluate(() => globalThis.page.signOut());
+  assert.deepEqual(world.revoked, [], "an agent that stays connected is there at the next sign-in");
+});
