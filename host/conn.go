@@ -228,7 +228,7 @@ func (s *socket) write(frame wire.Raw) bool {
 
 // keepAlive closes a socket that died without a word.
 func (s *socket) keepAlive(ctx context.Context) {
-	defer s.ws.CloseNow()
+	defer func() { _ = s.ws.CloseNow() }()
 	for {
 		select {
 		case <-ctx.Done():

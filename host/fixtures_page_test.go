@@ -15,7 +15,7 @@ import (
 // The format is described in web/page/fixtures/README.md.
 type fixturePage struct {
 	Expose            []string
-	ApprovalTimeoutMs time.Duration
+	ApprovalTimeoutMs int
 	CanAsk            *bool
 	Witness           json.RawMessage
 	Actions           []fixtureAction
@@ -52,10 +52,10 @@ type fixtureAction struct {
 	Sets                      map[string]any
 	UnavailableFor, Sensitive []string
 	Expect                    *bool
-	ExpectMs                  time.Duration
+	ExpectMs                  int
 	Handoff                   *struct {
 		Reason    string
-		TimeoutMs time.Duration
+		TimeoutMs int
 		Fails     bool
 	}
 }
@@ -122,7 +122,7 @@ var errCrash = errors.New("secret-crash")
 func (app *application) action(a fixtureAction) host.Action {
 	action := host.Action{
 		ID: a.ID, Description: a.Description, Effect: a.Effect, Approval: a.Approval, InputSchema: a.InputSchema,
-		Sensitive: a.Sensitive, Hints: a.Hints, ExpectTimeout: a.ExpectMs * time.Millisecond,
+		Sensitive: a.Sensitive, Hints: a.Hints, ExpectTimeout: time.Duration(a.ExpectMs) * time.Millisecond,
 		Available: func(record host.Record) (bool, string) {
 			reason, _ := a.Available.(string)
 			return !slices.Contains(a.UnavailableFor, record.ID) && (a.Available == nil || a.Available == true), reason
@@ -150,7 +150,7 @@ func (app *application) action(a fixtureAction) host.Action {
 		action.Expect = func(host.Call, any) bool { return *a.Expect }
 	}
 	if a.Handoff != nil {
-		action.Handoff = &host.Handoff{Reason: a.Handoff.Reason, Timeout: a.Handoff.TimeoutMs * time.Millisecond}
+		action.Handoff = &host.Handoff{Reason: a.Handoff.Reason, Timeout: time.Duration(a.Handoff.TimeoutMs) * time.Millisecond}
 		if a.Handoff.Fails {
 			action.Handoff.Perform = func(context.Context, host.Call) (bool, error) { return false, errCrash }
 		}

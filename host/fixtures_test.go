@@ -72,7 +72,7 @@ func TestThePageLibrarysFixtures(t *testing.T) {
 func play(t *testing.T, c fixture, start func(*testing.T, *host.Host) driver) {
 	var d driver
 	app, people, challenges := &application{page: c.Page}, make(chan any, 1), make(chan object, 8)
-	config := host.Config{App: "fixture", Expose: c.Page.Expose, ApprovalTimeout: c.Page.ApprovalTimeoutMs * time.Millisecond, Log: quiet}
+	config := host.Config{App: "fixture", Expose: c.Page.Expose, ApprovalTimeout: time.Duration(c.Page.ApprovalTimeoutMs) * time.Millisecond, Log: quiet}
 	if c.Page.Witness != nil {
 		config.Witness = app.witness
 	}

@@ -57,7 +57,7 @@ func TestAFaultyDeclarationIsRefusedWithItsCause(t *testing.T) {
 		"Run must be set":     func(a *host.Action) { a.Run = nil },
 		"describe an object":  func(a *host.Action) { a.InputSchema = []byte(`{"type":"string"}`) },
 		"InputSchema: ":       func(a *host.Action) { a.InputSchema = []byte(`{"type":`) },
-		`keyword "maxLenght"`: func(a *host.Action) { a.InputSchema = []byte(`{"properties":{"a":{"items":{"maxLenght":1}}}}`) }, //nolint:misspell // the fault under test
+		`keyword "maxLenght"`: func(a *host.Action) { a.InputSchema = []byte(`{"properties":{"a":{"items":{"maxLenght":1}}}}`) },
 	} {
 		action := host.Action{ID: "a", Description: "A", Effect: host.Write, Run: returning(nil)}
 		change(&action)

@@ -70,7 +70,7 @@ func (r *relay) pair(ctx context.Context, request *mcp.CallToolRequest) (*mcp.Ca
 	arguments, _ := wire.Members(wire.Raw(request.Params.Arguments))
 	saved, err := r.keeper.pair(ctx, arguments.Text("code"))
 	if err != nil {
-		return textResult("The code was not claimed: "+err.Error(), true), nil
+		return textResult("The code was not claimed: "+err.Error(), true), nil //nolint:nilerr // the model reads a result, and not a protocol error
 	}
 	r.listChanged()
 	return textResult("Connected, with the scope "+strings.Join(saved.Session.Scope, ", ")+". Call "+mcptools.Describe+" to see the page.", false), nil
