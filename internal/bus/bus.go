@@ -140,6 +140,9 @@ func (b *Bus) Lost() <-chan struct{} { return *b.lost.Load() }
 // Close disconnects, and stops the embedded server.
 func (b *Bus) Close() {
 	if b.Conn != nil {
+		if b.IsConnected() {
+			_ = b.FlushTimeout(time.Second) // a socket that is closed with bytes unread may lose its last replies
+		}
 		b.Conn.Close()
 	}
 	if b.embedded != nil {

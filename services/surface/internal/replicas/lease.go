@@ -30,7 +30,7 @@ func (r *Router) Run(ctx context.Context) {
 	chores.Go(func() { r.env.Every(ctx, heartbeat, "heartbeat", r.beat) })
 	chores.Go(func() { r.env.Every(ctx, heartbeat, "end abandoned invokes", r.endAbandoned) })
 	chores.Wait()
-	r.stopListening()
+	r.stopListening(ctx)
 }
 
 func (r *Router) beat(ctx context.Context) error {

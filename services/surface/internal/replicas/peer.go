@@ -143,7 +143,11 @@ func (r *Router) listen() (err error) {
 }
 
 // stopListening hands on the requests that have arrived. Later ones hear "nobody", where silence would mean "unknown".
-func (r *Router) stopListening() {
+func (r *Router) stopListening(ctx context.Context) {
+	// Another replica may have just read that a page is here. It gets time to hear that the page has left.
+	if asked, _ := r.requests.Delivered(); asked > 0 && r.journal.Flush(context.WithoutCancel(ctx)) == nil {
+		time.Sleep(rejoin)
+	}
 	closed := r.requests.StatusChanged(nats.SubscriptionClosed)
 	if !r.env.Bus.IsConnected() || r.requests.Drain() != nil {
 		return
