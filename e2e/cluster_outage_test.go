@@ -29,8 +29,10 @@ func TestClusterRidesOutOutages(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Config{Tenants: clusterTenants, Env: func(_ string, env map[string]string) { env["POSTERN_SHUTDOWN_GRACE"] = "1s" }})
 	startInTheWorstOrder(t, c)
-	for _, step := range []func(twoReplicas){killAReplica, freezeAReplica, outlastTheGrace, loseAReply, loseNATS, losePostgres, loseDelegationAndAudit} {
+	for i, step := range []func(twoReplicas){killAReplica, freezeAReplica, outlastTheGrace, loseAReply, loseNATS, losePostgres, loseDelegationAndAudit} {
+		began := time.Now()
 		step(onTwoReplicas(t, c, "demo"))
+		t.Logf("step %d took %v", i+1, time.Since(began).Round(time.Second))
 	}
 
 	c.SQL(`INSERT INTO postern_surface.surface_migrations (version_id, is_applied) VALUES (9999, true)`)
