@@ -37,9 +37,9 @@ type Server struct {
 // FrameRoom is the size for Server.Frames.
 const FrameRoom = 32 << 20
 
-// Accept upgrades a request whose token and origin have been checked. It returns once the page has said hello,
-// since a socket that outlives its HTTP handler costs less memory.
-func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID string) {
+// Accept upgrades a request whose token and origin were checked at openedAt, by the database's clock.
+// It returns once the page has said hello, since a socket that outlives its HTTP handler costs less memory.
+func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID string, openedAt int64) {
 	ws, err := websocket.Accept(slim{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the origin is the tenant's, not ours
 	if err != nil {
 		return // Accept has answered
@@ -60,7 +60,7 @@ func (s Server) Accept(w http.ResponseWriter, r *http.Request, pageSessionID str
 	}
 	ctx := context.WithoutCancel(r.Context())
 	features, _ := wire.Strings(hello.Get("features"))
-	page, former, err := s.Hub.Connect(ctx, pageSessionID, conn, features)
+	page, former, err := s.Hub.Connect(ctx, pageSessionID, openedAt, conn, features)
 	if err != nil {
 		if !errors.Is(err, pages.ErrClosed) {
 			s.Env.Log.ErrorContext(ctx, "a page could not connect", "error", err)

@@ -124,5 +124,5 @@ func (a API) connectPage(w http.ResponseWriter, r *http.Request) {
 		a.fail(w, r, err)
 		return
 	}
-	a.Bridge.Accept(w, r, page.ID)
+	a.Bridge.Accept(w, r, page.ID, page.Now)
 }

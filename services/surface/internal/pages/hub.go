@@ -49,10 +49,14 @@ func NewHub(env platform.Env, s *store.Store, j *journal.Journal, a *authority.C
 
 // Connect makes conn the page session's one connection, and greets it. It returns the replica that had the page before.
 // If it fails, it has closed conn.
-func (h *Hub) Connect(ctx context.Context, pageSessionID string, conn Conn, features []string) (page *Page, former string, err error) {
-	session, epoch, err := h.store.Connect(ctx, pageSessionID, h.env.Settings.Load(), slices.Contains(features, Grants))
+func (h *Hub) Connect(ctx context.Context, pageSessionID string, openedAt int64, conn Conn, features []string) (page *Page, former string, err error) {
+	session, epoch, err := h.store.Connect(ctx, pageSessionID, openedAt, h.env.Settings.Load(), slices.Contains(features, Grants))
 	if errors.Is(err, store.ErrQuota) {
 		conn.Close(OverQuota)
+		return nil, "", ErrClosed
+	}
+	if errors.Is(err, store.ErrOvertaken) {
+		conn.Close(LateHello)
 		return nil, "", ErrClosed
 	}
 	if err != nil {

@@ -225,6 +225,7 @@ func (h *Hub) refuseRepeat(ctx context.Context, c Call) *envelope.View {
 	case err != nil:
 		h.env.Log.ErrorContext(ctx, "an invoke's id could not be checked", "error", err)
 		return refuse(c, errGuard)
+	case earlier.Intent.GetId() == c.ID: // its own row, which is about to be released
 	case earlier.Reserved(h.env.Settings.Load().Limits.ReplayWindow.Duration()):
 		return refuse(c, errReplay)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -131,10 +132,17 @@ func checkDemoCapacity(tx *database.Tx, n NewPage) error {
 	return err
 }
 
+// ErrOvertaken refuses a connection that was held up while a later one got through. The page may have given it up
+// for that one, which would be closed as replaced, and so stop for good.
+var ErrOvertaken = errors.New("a later connection has the page")
+
+// heldUp is well short of the 10 s for which a page waits for its greeting.
+const heldUp = 5 * time.Second
+
 // Connect makes this replica the page's owner. It returns the session as it was before, and the new epoch;
 // that is 0 if the session has ended.
-func (s *Store) Connect(ctx context.Context, id string, settings *config.Settings, confirms bool) (before Page, epoch int64, err error) {
-	err = s.db.Write(ctx, func(tx *database.Tx) error {
+func (s *Store) Connect(ctx context.Context, id string, openedAt int64, settings *config.Settings, confirms bool) (before Page, epoch int64, err error) {
+	err = s.db.Write(ctx, func(tx *database.Tx) (err error) {
 		if before, err = first(tx.Query(selectPages+`WHERE p.id = $1 {lock}`, id), scanPage); err != nil || !before.Live() {
 			return err
 		}
@@ -144,9 +152,10 @@ func (s *Store) Connect(ctx context.Context, id string, settings *config.Setting
 			}
 		}
 		epoch = before.Epoch + 1
-		if _, err := tx.Exec(`UPDATE page_sessions SET epoch = $2, owner = $3, connected_at = {now}, confirms = $4 WHERE id = $1`,
-			id, epoch, s.replica, confirms); err != nil {
-			return err
+		taken, err := tx.Exec(`UPDATE page_sessions SET epoch = $2, owner = $3, connected_at = {now}, confirms = $4
+			WHERE id = $1 AND (connected_at < $5 OR {now} < $5 + $6)`, id, epoch, s.replica, confirms, openedAt, heldUp.Milliseconds())
+		if err != nil || taken == 0 {
+			return cmp.Or(err, ErrOvertaken)
 		}
 		return s.Outbox.Audit(ctx, tx, before.Event("page.connected", "page"))
 	})
