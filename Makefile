@@ -5,7 +5,7 @@ export PATH := $(TOOLS):$(PATH)
 # The newest release, against which the protobuf contracts may only grow.
 RELEASE = $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)
 
-.PHONY: help build test fuzz soak test-js generate format lint lint-go lint-proto lint-js tools
+.PHONY: help build test faults fuzz soak test-js generate format lint lint-go lint-proto lint-js tools
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -25,6 +25,9 @@ fuzz: ## Run each fuzz target for FUZZTIME
 SOAK ?= 20m
 soak: ## Churn for SOAK on each database, and check that memory, files and tables level off
 	go test -count=1 -timeout 0 -parallel 2 -v ./e2e/limits -run '^TestSoak$$' -soak $(SOAK)
+
+faults: ## Run the long fault round, then take each guard out; FLAGS=-seed=N repeats one
+	go test -count=1 -v -timeout 90m ./e2e/faults -run 'LongRound|WithoutAGuard' -long $(FLAGS)
 
 test-js: node_modules ## Run the page library's tests
 	npm test

@@ -1,0 +1,103 @@
+package faults_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const diskSize = "size=8g"
+
+// disk is where a system's data lives: a tmpfs of its own that can be shrunk to what it holds.
+// Where the test may not mount one, a file-size limit of 0 makes its owner's writes fail instead.
+type disk struct {
+	t          *testing.T
+	system     *system
+	owner, dir string
+	mounted    bool
+	// strained is the owner's run that has met a full disk, and so may exit.
+	strained any
+}
+
+// newDisk comes before the owner first starts.
+func newDisk(t *testing.T, s *system, owner, dir string) *disk {
+	d := &disk{t: t, system: s, owner: owner, dir: dir}
+	copied := t.TempDir() + "/data"
+	d.must(run("cp", "-a", dir, copied))
+	if err := run("mount", "-t", "tmpfs", "-o", diskSize, "postern-faults", dir); err != nil {
+		t.Logf("a file-size limit stands in for the full disk, since no tmpfs could be mounted: %v", err)
+		return d
+	}
+	d.mounted = true
+	t.Cleanup(func() { d.must(run("umount", "--lazy", dir)) })
+	d.must(run("cp", "-a", copied+"/.", dir))
+	return d
+}
+
+// fillable is false on a system with neither means.
+func (d *disk) fillable() bool {
+	_, err := exec.LookPath("prlimit")
+	return d.mounted || err == nil
+}
+
+func (d *disk) fill() {
+	if !d.mounted {
+		d.limit("0")
+		return
+	}
+	// A size below what is in use is refused, and that grows meanwhile.
+	var err error
+	for room := uint64(0); room < 64<<20; room = 2*room + 4096 {
+		var usage syscall.Statfs_t
+		d.must(syscall.Statfs(d.dir, &usage))
+		size := (usage.Blocks-usage.Bfree)*uint64(usage.Bsize) + room
+		if err = run("mount", "-o", fmt.Sprintf("remount,size=%d", size), d.dir); err == nil {
+			break
+		}
+	}
+	d.must(err)
+	// Take the room that is left, until the write fails.
+	_ = os.WriteFile(d.dir+"/filler", make([]byte, 64<<20), 0o600)
+}
+
+func (d *disk) free() {
+	if d.strained = d.system.Process(d.owner); !d.mounted {
+		d.limit("unlimited")
+		return
+	}
+	d.must(run("mount", "-o", "remount,"+diskSize, d.dir))
+	d.must(os.RemoveAll(d.dir + "/filler"))
+}
+
+// limit also reaches the owner's children, which do PostgreSQL's writing.
+func (d *disk) limit(bytes string) {
+	owner := d.system.Process(d.owner)
+	if owner.Exited() {
+		return
+	}
+	pid := strconv.Itoa(owner.PID())
+	if err := run("prlimit", "--pid", pid, "--fsize="+bytes+":"); err != nil && !owner.Exited() {
+		d.t.Fatal(err)
+	}
+	children, _ := os.ReadFile("/proc/" + pid + "/task/" + pid + "/children")
+	for child := range strings.FieldsSeq(string(children)) {
+		_ = run("prlimit", "--pid", child, "--fsize="+bytes+":") // it may have ended
+	}
+}
+
+func (d *disk) must(err error) {
+	if d.t.Helper(); err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+func run(args ...string) error {
+	if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, out)
+	}
+	return nil
+}

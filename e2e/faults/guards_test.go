@@ -1,0 +1,111 @@
+package faults_test
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+// guard is something that a promise rests on, and an edit that takes it out.
+type guard struct {
+	name, shape    string
+	file, old, new string
+	// added goes into a new file beside that one.
+	added string
+	// Under faults that match this, the round must find this check broken.
+	faults string
+	breaks check
+}
+
+var guards = []guard{
+	{
+		name: "the replay reservation", shape: "single", breaks: once,
+		file: "services/surface/internal/store/migrations/0001_surface.sql", old: "CREATE UNIQUE INDEX invokes_once", new: "CREATE INDEX invokes_once",
+	},
+	{
+		name: "the fresh revocation check", shape: "single", breaks: revoked,
+		file: "services/surface/internal/authority/authority.go", old: "c.questions.Do(", new: "c.cached(",
+		added: `package authority
+			import ("context"; "sync"; "time")
+			var cache sync.Map
+			func (c *Client) cached(ctx context.Context, q question) (Session, error) {
+				if known, ok := cache.Load(q); ok { return known.(Session), nil }
+				session, err := c.questions.Do(ctx, q)
+				if err == nil { cache.Store(q, session); time.AfterFunc(time.Second, func() { cache.Delete(q) }) }
+				return session, err
+			}`,
+	},
+	{
+		name: "the page's epoch", shape: "cluster", faults: "link to nats|surface", breaks: fenced,
+		file: "services/surface/internal/store/changes.go", old: "AND epoch = $7", new: "AND epoch >= $7",
+	},
+	{
+		name: "the outbox", shape: "single", faults: "kill", breaks: audited,
+		file: "internal/outbox/outbox.go", old: "o.add(tx, o.audit, count, ", new: "o.publishOnce(tx, ",
+		added: `package outbox
+			import ("github.com/postern/postern/internal/bus"; "github.com/postern/postern/internal/database"; "github.com/postern/postern/internal/events")
+			func (o *Outbox) publishOnce(tx *database.Tx, message events.Message) error {
+				tx.AfterCommit(func() { _ = o.env.Bus.Publish(bus.AuditSubject, message.Body) })
+				return nil
+			}`,
+	},
+	{
+		name: `"unknown" for a lost answer`, shape: "single", faults: "drop", breaks: notRun,
+		file: "services/surface/internal/pages/call.go", old: "envelope.Lost(why)", new: "envelope.NotSent(why)",
+	},
+	{
+		name: "the end of a refreshed token", shape: "single", breaks: credentials,
+		file: "services/delegation/internal/authority/authority.go", old: "case record.GetStanding() == delegationv1.Standing_STANDING_REVOKED:",
+		new: "case record.GetStanding() == delegationv1.Standing_STANDING_REVOKED && record.Now-record.GetCredential().GetRevokedAt() < 1000:\nreturn nil\n" +
+			"case record.GetStanding() == delegationv1.Standing_STANDING_REVOKED:",
+	},
+	{
+		name: "the lease's holder", shape: "single", breaks: leases,
+		file: "services/continuity/internal/tasks/rules.go", old: `case task.Lease.ID == "" || !matches(task, h):`, new: `case task.Lease.ID == "":`,
+	},
+	{
+		name: "the tenant of a token", shape: "single", breaks: isolated,
+		file: "services/delegation/internal/authority/authority.go", old: "record.GetTenantId() != user.Tenant || ", new: "",
+	},
+}
+
+func (g guard) removed(t *testing.T) sources {
+	t.Helper()
+	text := source(t, g.file)
+	if !strings.Contains(text, g.old) {
+		t.Fatalf("%s no longer has %q, so %s cannot be taken out: update the edit", g.file, g.old, g.name)
+	}
+	edited := sources{g.file: strings.ReplaceAll(text, g.old, g.new)}
+	if g.added != "" {
+		edited[strings.TrimSuffix(g.file, ".go")+"_unguarded.go"] = g.added
+	}
+	return edited
+}
+
+func TestEachGuardIsWhereItsEditExpectsIt(t *testing.T) {
+	for _, g := range guards {
+		g.removed(t)
+	}
+}
+
+func TestWithoutAGuardTheRoundFails(t *testing.T) {
+	needLong(t)
+	for _, g := range guards {
+		t.Run(g.name, func(t *testing.T) {
+			var found findings
+			p := plan{
+				seed: cmp.Or(*seed, 1), binary: g.removed(t).build(t), only: regexp.MustCompile(g.faults), longest: 800 * time.Millisecond, calm: 500,
+				// Some checks come only at the end. Far longer than the single binary needs, so that late is not taken for lost.
+				settle: 20 * time.Second,
+				enough: func(r *round) bool { return found.count(g.breaks) > 0 || r.faults >= 12 },
+			}
+			r := play(t, p, shapes[g.shape](t, p), &found)
+			if found.count(g.breaks) == 0 {
+				t.Fatalf("seed %d: the round did not notice. It should have found it false that %s.\n%s", p.seed, g.breaks, &found)
+			}
+			t.Logf("found %d times in %d faults; the first findings:\n%.700s", found.count(g.breaks), r.faults, &found)
+		})
+	}
+}

@@ -1,0 +1,133 @@
+package faults_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/postern/postern/e2e/internal/cluster"
+	"github.com/postern/postern/e2e/internal/rig"
+)
+
+var (
+	services = []string{"surface", "delegation", "continuity", "audit"}
+	tenants  = []string{"acme", "globex"}
+)
+
+func keyOf(tenant string) string { return "loopback-only-key-of-the-tenant-" + tenant }
+
+// settings lift the limits that a round would reach, and keep every lifetime beyond its end.
+func settings() string {
+	text := "limits: {maxPairingClaimsPerWindow: 1000000, replayWindowMs: 7200000}\ntenants:\n"
+	for _, id := range tenants {
+		text += fmt.Sprintf(`- {id: %s, origin: %q, maxDelegationTtlMs: 86400000, rateLimit: {maxRequests: 100000000},
+   keys: [{name: test, sha256: "%x", roles: [backend, operator]}]}`+"\n", id, cluster.Origin, sha256.Sum256([]byte(keyOf(id))))
+	}
+	return text
+}
+
+// processes are those that the round started, by id.
+type processes interface {
+	Launch(ids ...string)
+	Kill(id string)
+	Pause(id string)
+	Continue(id string)
+	Process(id string) *rig.Process
+	Log(id string) string
+}
+
+// system is Postern in one of its two shapes.
+type system struct {
+	processes
+	// cluster is nil for the single binary.
+	cluster  *cluster.Cluster
+	posterns []string
+	doors    map[string][]*door // by service
+	disk     *disk
+}
+
+func newDoor(t *testing.T, id, url string) *door {
+	return &door{id: id, url: url, link: cluster.NewLink(t, func() []string { return []string{strings.TrimPrefix(url, "http://")} })}
+}
+
+func (s *system) ready() bool {
+	prober := cluster.Client{HTTP: &http.Client{Timeout: callTimeout}}
+	for _, doors := range s.doors {
+		if slices.ContainsFunc(doors, func(d *door) bool {
+			return prober.Via(d.url).Do(http.MethodGet, "/readyz", nil).Status != http.StatusOK
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+func startCluster(t *testing.T, p plan) *system {
+	config := cluster.Config{Tenants: settings()}
+	if p.thorough {
+		config.Replicas = map[string]int{"surface": 2, "delegation": 2, "continuity": 2, "audit": 2}
+	}
+	c := cluster.New(t, config)
+	s := &system{processes: c, cluster: c, doors: map[string][]*door{}}
+	s.disk = newDisk(t, s, "postgres", filepath.Join(filepath.Dir(c.TenantsFile), "postgres"))
+	for _, service := range services {
+		for _, id := range c.IDs(service) {
+			c.Args(id)[0] = p.binary
+			s.posterns, s.doors[service] = append(s.posterns, id), append(s.doors[service], newDoor(t, id, c.At(id).URL))
+		}
+	}
+	c.Up(c.IDs("")...)
+	return s
+}
+
+// single is `postern serve` with SQLite and the embedded NATS server.
+type single struct {
+	t       *testing.T
+	args    []string
+	running *rig.Process
+	earlier string
+}
+
+func startSingle(t *testing.T, p plan) *system {
+	const id = "postern"
+	addr, data, config := cluster.FreeAddr(t), t.TempDir(), filepath.Join(t.TempDir(), "tenants.yaml")
+	if err := os.WriteFile(config, []byte(settings()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, port, _ := net.SplitHostPort(addr)
+	s := &system{
+		processes: &single{t: t, args: []string{p.binary, "serve", "--config", config, "--data-dir", data, "--port", port}},
+		posterns:  []string{id}, doors: map[string][]*door{},
+	}
+	s.disk = newDisk(t, s, id, data)
+	only := newDoor(t, id, "http://"+addr)
+	for _, service := range services {
+		s.doors[service] = []*door{only}
+	}
+	s.Launch(id)
+	s.Process(id).Expect(`"serving"`)
+	return s
+}
+
+func (s *single) Launch(...string) {
+	if s.running != nil {
+		s.earlier += s.running.Output()
+	}
+	cmd := exec.Command(s.args[0], s.args[1:]...)
+	cmd.Env = rig.Env("POSTERN_ADMIN_TOKEN=loopback-only-admin-token-0123456789")
+	s.running = rig.Start(s.t, cmd)
+}
+
+func (s *single) Kill(string)                 { s.running.Kill() }
+func (s *single) Pause(string)                { s.running.Signal(syscall.SIGSTOP) }
+func (s *single) Continue(string)             { s.running.Signal(syscall.SIGCONT) }
+func (s *single) Process(string) *rig.Process { return s.running }
+func (s *single) Log(string) string           { return s.earlier + s.running.Output() }
