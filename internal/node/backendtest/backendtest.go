@@ -67,7 +67,7 @@ func (u User) send(method, path, body string) *http.Response {
 	if body != "" {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	return Must(u.Do(request))(u.T) //nolint:bodyclose // the caller closes it
+	return Must(u.Do(request))(u.T)
 }
 
 // OK calls a route that must succeed, and returns its answer.
@@ -96,7 +96,7 @@ func (u User) Fails(status int, code, method, path, body string) {
 // Events opens an event stream and reads its "ready". next returns the next event but for pings, or "" at the end.
 func (u User) Events(path string) (next func() (name, data string)) {
 	u.T.Helper()
-	response := u.send(http.MethodGet, path, "") //nolint:bodyclose // closed when the test ends
+	response := u.send(http.MethodGet, path, "")
 	u.T.Cleanup(func() { _ = response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)
 	next = func() (name, data string) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	continuityv1 "github.com/postern/postern/gen/postern/continuity/v1"
-	"github.com/postern/postern/internal/events"
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/platform"
@@ -91,7 +90,7 @@ func (s routes) list(ctx context.Context, r request) (answer, error) {
 	response, err := s.Tasks.List(ctx, r.user, &continuityv1.ListRequest{})
 	var summaries []wire.Raw
 	for _, summary := range response.GetTasks() {
-		summaries = append(summaries, events.Data(summary))
+		summaries = append(summaries, wire.Flat(summary))
 	}
 	return field("tasks", summaries), err
 }

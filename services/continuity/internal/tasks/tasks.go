@@ -111,7 +111,7 @@ func (s *Tasks) apply(ctx context.Context, tx *database.Tx, user keys.User, task
 		change.OwnerId, change.LeaseId, change.LeaseExpiresAt = &lease.OwnerID, &lease.ID, &lease.ExpiresAt
 		entry.ExpiresAt = timestamppb.New(time.UnixMilli(lease.ExpiresAt))
 	}
-	tx.AfterCommit(func() { s.Publish(events.Continuity.New(user.Tenant, user.ID, e.kind, events.Data(change))) })
+	tx.AfterCommit(func() { s.Publish(events.Continuity.New(user.Tenant, user.ID, e.kind, wire.Flat(change))) })
 	if e.audit == "" {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
-	"github.com/postern/postern/internal/events"
 	"github.com/postern/postern/internal/httpio"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/platform"
@@ -114,7 +113,7 @@ func view(credential *delegationv1.Credential, err error) (answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return answer{{Name: "credential", Value: events.Data(credential)}}, nil
+	return answer{{Name: "credential", Value: wire.Flat(credential)}}, nil
 }
 
 func viewWithToken(issued authority.Issued, err error) (answer, error) {
@@ -124,5 +123,5 @@ func viewWithToken(issued authority.Issued, err error) (answer, error) {
 	return answer{{Name: "credential", Value: struct {
 		View  wire.Raw `json:",embed"`
 		Token string   `json:"token"`
-	}{events.Data(issued.GetCredential()), issued.Token}}}, nil
+	}{wire.Flat(issued.GetCredential()), issued.Token}}}, nil
 }

@@ -11,6 +11,7 @@ import (
 	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/events"
+	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/delegation/internal/store"
 )
 
@@ -34,7 +35,7 @@ type change struct {
 // report adds a change's event and its audit entry to the change's own transaction.
 func (a *Authority) report(ctx context.Context, tx *database.Tx, c change) error {
 	credential := c.of.GetCredential()
-	if err := a.Outbox.Publish(tx, events.Delegation.New(c.of.GetTenantId(), credential.GetUserId(), c.kind, events.Data(c.data))); err != nil {
+	if err := a.Outbox.Publish(tx, events.Delegation.New(c.of.GetTenantId(), credential.GetUserId(), c.kind, wire.Flat(c.data))); err != nil {
 		return err
 	}
 	return a.Outbox.Audit(ctx, tx, &auditv1.Event{

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	surfacev1 "github.com/postern/postern/gen/postern/surface/v1"
-	"github.com/postern/postern/internal/events"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/surface/internal/code"
@@ -27,7 +26,7 @@ func (a API) createPage(r request, caller keys.Caller) (any, error) {
 	created, err := a.Sessions.CreatePage(r.Context(), caller, &surfacev1.CreatePageSessionRequest{
 		TenantId: fields.text("tenantId"), UserId: fields.text("userId"), Scope: scope, TtlMs: fields.ttl(),
 	})
-	return events.Data(created), err
+	return wire.Flat(created), err
 }
 
 func (a API) revokeUser(r request, caller keys.Caller) (any, error) {
@@ -36,12 +35,12 @@ func (a API) revokeUser(r request, caller keys.Caller) (any, error) {
 		return nil, err
 	}
 	counts, err := a.Sessions.RevokeUser(r.Context(), caller, &surfacev1.RevokeUserRequest{TenantId: fields.text("tenantId"), UserId: fields.text("userId")})
-	return events.Data(counts), err
+	return wire.Flat(counts), err
 }
 
 func (a API) revokePage(r request, caller keys.Caller) (any, error) {
 	revoked, err := a.Sessions.RevokePage(r.Context(), caller, r.PathValue("id"))
-	return events.Data(revoked), err
+	return wire.Flat(revoked), err
 }
 
 func (a API) revokeAgent(r request, caller keys.Caller) (any, error) {
@@ -86,7 +85,7 @@ func (a API) listSessions(r request, caller keys.Caller) (any, error) {
 
 // withNull writes a message as Pling's JSON, in which these fields are null when unset.
 func withNull(message proto.Message, nullable ...string) wire.Raw {
-	object, _ := wire.Members(events.Data(message))
+	object, _ := wire.Members(wire.Flat(message))
 	for _, name := range nullable {
 		if object.Get(name) == nil {
 			object = object.With(name, wire.Raw("null"))

@@ -14,7 +14,6 @@ import (
 	"github.com/postern/postern/services/surface/internal/sessions"
 	"github.com/postern/postern/services/surface/internal/store"
 
-	"github.com/postern/postern/internal/events"
 	"github.com/postern/postern/internal/wire"
 )
 
@@ -35,7 +34,7 @@ func (a API) createDemoPage(r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return events.Data(created), nil
+	return wire.Flat(created), nil
 }
 
 // page reads the body of a route that is for pages.

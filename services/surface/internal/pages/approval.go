@@ -56,7 +56,7 @@ func (p *Page) ask(c *call, raw wire.Raw) {
 	until := min(expiresAt, deadline.UnixMilli())
 	asked := about(c.intent, "approval.asked")
 	asked.ExpiresAt = timestamppb.New(time.UnixMilli(max(until, 0)))
-	news := events.Data(&surfacev1.ApprovalPending{
+	news := wire.Flat(&surfacev1.ApprovalPending{
 		Type: "approval_pending", At: now.UnixMilli(), UserId: c.Session.UserID, AgentId: c.Session.AgentID, SessionId: c.Session.ID,
 		PageSessionId: p.session.ID, RequestId: c.Request.ID, Capability: c.Request.Capability, ExpiresAt: until,
 	})

@@ -1,15 +1,13 @@
-package events
+package wire
 
 import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/postern/postern/internal/wire"
 )
 
-// Data writes a flat message as Pling's JSON. protojson would quote times and drop empty lists;
+// Flat writes a flat message as Pling's JSON. protojson would quote times and drop empty lists;
 // here only an unset optional field is left out.
-func Data(message proto.Message) wire.Raw {
+func Flat(message proto.Message) Raw {
 	reflected := message.ProtoReflect()
 	fields := reflected.Descriptor().Fields()
 	data := []byte{'{'}
@@ -21,8 +19,8 @@ func Data(message proto.Message) wire.Raw {
 		if len(data) > 1 {
 			data = append(data, ',')
 		}
-		data = append(wire.AppendString(data, field.JSONName()), ':')
-		data = append(data, wire.Encode(plain(field, reflected.Get(field)))...)
+		data = append(AppendString(data, field.JSONName()), ':')
+		data = append(data, Encode(plain(field, reflected.Get(field)))...)
 	}
 	return append(data, '}')
 }
