@@ -19,7 +19,7 @@ test: ## Run the Go tests
 FUZZTIME ?= 10s
 fuzz: ## Run each fuzz target for FUZZTIME
 	@git grep --untracked -oE '^func Fuzz[A-Za-z0-9]+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
-		echo "$$target in $$file"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; \
+		echo "$$target in $$file"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x || exit 1; \
 	done
 
 SOAK ?= 20m

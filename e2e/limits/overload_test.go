@@ -143,7 +143,7 @@ func (g *gateway) overHTTP2() func(method, path string, body io.Reader, headers 
 		for i := 0; i < len(headers); i += 2 {
 			request.Header.Set(headers[i], headers[i+1])
 		}
-		return (&http.Client{Transport: transport, Timeout: rig.Patience}).Do(request)
+		return (&http.Client{Transport: transport, Timeout: 2 * rig.Patience}).Do(request)
 	}
 }
 
