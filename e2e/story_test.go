@@ -157,6 +157,9 @@ func TestAnAgentOperatesTheTodoPage(t *testing.T) {
 	t.Log("the agent reads the list and adds a task")
 	agent.call("describe", "{}", "Call the bank", "add_task", `"destructive"`)
 	agent.call("invoke", `{"capability":"add_task","input":{"title":"Buy oat milk"}}`, `"ok":true`, `"t5"`)
+	agent.call("invoke", `{"capability":"find_tasks","input":{"text":" OAT "}}`, `{"total":1,"tasks":[{"id":"t5","title":"Buy oat milk","done":false}]}`)
+	agent.call("invoke", `{"capability":"find_tasks","input":{"text":"oat","done":true}}`, `{"total":0,"tasks":[]}`)
+	agent.call("invoke", `{"capability":"find_tasks","input":{"limit":0}}`, `{"total":5,"tasks":[]}`)
 	tab.WaitText("li[data-id=t5]", "Buy oat milk")
 
 	t.Log("its delete waits for the person, and the back end witnesses the approval")

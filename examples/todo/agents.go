@@ -17,7 +17,7 @@ import (
 )
 
 // pageScope is the most that any agent can be given. The back end decides it, not the page.
-var pageScope = []string{"add_task", "set_done", "delete", "save_plan"}
+var pageScope = []string{"add_task", "find_tasks", "set_done", "delete", "save_plan"}
 
 const receiptLife = time.Minute
 

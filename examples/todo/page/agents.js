@@ -33,6 +33,18 @@ export function openToAgents(userId, panel) {
     run: ({ title }) => addTask(title).catch(explain),
   });
 
+  // A describe can only page through records, so without this an agent reads the whole list to find one task.
+  page.action({
+    id: "find_tasks",
+    description: "Search and count tasks",
+    effect: "read",
+    inputSchema: { properties: { text: { type: "string" }, done: { type: "boolean" }, limit: { type: "integer", minimum: 0 } } },
+    run: ({ text = "", done, limit }) => {
+      const found = tasks.filter((task) => task.title.toLowerCase().includes(text.trim().toLowerCase()) && task.done === (done ?? task.done));
+      return { total: found.length, tasks: found.slice(0, limit) };
+    },
+  });
+
   page.records({
     id: "tasks",
     label: "Your tasks",
