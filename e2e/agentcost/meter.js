@@ -1,0 +1,52 @@
+// An MCP client that counts what a model would write and read.
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+
+/** @import { Transport } from "@modelcontextprotocol/sdk/shared/transport.js" */
+/** @import { CallToolResult } from "@modelcontextprotocol/sdk/types.js" */
+
+/** @typedef {(tool: string, args: Record<string, unknown>) => Promise<string>} Call */
+/**
+ * @typedef {object} Cost
+ * @property {string[]} calls The tool of each call.
+ * @property {number} sent Tokens of tool names and arguments.
+ * @property {number} read Tokens of the results' text.
+ * @property {number} structured Tokens of the results' structuredContent.
+ */
+/** @typedef {{instructions: number, tools: Record<string, number>}} Definitions Their tokens. */
+
+/**
+ * @param {Transport} transport
+ * @param {(line: string) => void} log
+ */
+export async function meter(transport, log) {
+  const client = new Client({ name: "agent-cost", version: "1" });
+  await client.connect(transport);
+  const { tools } = await client.listTools();
+  /** @type {Definitions} */
+  const definitions = {
+    instructions: countTokens(client.getInstructions() ?? ""),
+    tools: Object.fromEntries(tools.map(({ name, description, inputSchema }) => [name, countTokens(JSON.stringify({ name, description, inputSchema }))])),
+  };
+  /** @type {Cost} */
+  const cost = { calls: [], sent: 0, read: 0, structured: 0 };
+
+  /** @type {Call} */
+  async function call(name, args) {
+    const result = /** @type {CallToolResult} */ (await client.callTool({ name, arguments: args }));
+    const request = `${name} ${JSON.stringify(args)}`;
+    const text = result.content.map((part) => {
+      if (part.type !== "text") throw new Error(`${request} answered with ${part.type}, which cannot be counted.`);
+      return part.text;
+    }).join("\n");
+    log(`> ${request}\n${text}`);
+    if (result.isError) throw new Error(`${request} failed: ${text}`);
+    cost.calls.push(name);
+    cost.sent += countTokens(request);
+    cost.read += countTokens(text);
+    if (result.structuredContent) cost.structured += countTokens(JSON.stringify(result.structuredContent));
+    return text;
+  }
+
+  return { call, cost, definitions, close: () => client.close() };
+}

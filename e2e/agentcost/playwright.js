@@ -1,0 +1,92 @@
+// The routes through @playwright/mcp.
+import assert from "node:assert/strict";
+import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
+import { createConnection } from "@playwright/mcp";
+import { matches } from "./tasks.js";
+
+/** @import { Side } from "./main.js" */
+/** @import { Call } from "./meter.js" */
+/** @import { Query, Route, Row } from "./tasks.js" */
+
+/** @type {(pattern: RegExp, text: string) => string} */
+function shown(pattern, text) {
+  const found = pattern.exec(text);
+  assert(found, `No result showed ${pattern}.`);
+  return found[1];
+}
+
+/** @type {(snapshot: string) => Row[]} */
+const rowsIn = (snapshot) => Array.from(snapshot.matchAll(/checkbox "(.+)"(.*) \[ref=(\w+)\]/g), ([, title, flags, id]) => (
+  { id, title, done: flags.includes("[checked]"), deleteId: new RegExp(`button "Delete ${title}" \\[ref=(\\w+)\\]`).exec(snapshot)?.[1] }
+));
+
+/**
+ * Acts on refs, and does not look again to see that an action worked.
+ * @param {Call} call
+ * @param {(search: Record<string, unknown>) => Promise<string>} look Shows at least what browser_find would for these arguments.
+ * @returns {Route}
+ */
+function byRefs(call, look) {
+  /** @type {string | undefined} */
+  let field;
+  /** @type {(query: Query) => Record<string, unknown>} */
+  const searchFor = ({ title, word, done }) =>
+    (title ? { text: title, maxResults: 1 } : { regex: word ? `/checkbox.*${word}/i` : `checkbox(?${done ? "=" : "!"}.*checked)` });
+  return {
+    find: async (query) => rowsIn(await look(searchFor(query))).filter(matches(query)),
+    countLeft: async () => Number(shown(/(\d+) to do/, await look({ text: "to do" }))),
+    add: async (text) => {
+      field ??= shown(/textbox "New task".* \[ref=(\w+)\]/, await look({ text: "textbox", maxResults: 1 }));
+      await call("browser_type", { target: field, text, submit: true });
+    },
+    // Three clicks take fewer tokens than one browser_fill_form.
+    setDone: async (rows, done) => {
+      for (const row of rows) if (row.done !== done) await call("browser_click", { target: row.id });
+    },
+    remove: ({ deleteId }) => call("browser_click", { target: deleteId }),
+  };
+}
+
+/**
+ * Takes one snapshot of the page.
+ * @param {Call} call
+ */
+function bySnapshot(call) {
+  /** @type {Promise<string> | undefined} */
+  let snapshot;
+  return byRefs(call, () => (snapshot ??= call("browser_snapshot", {})));
+}
+
+/**
+ * Reads the JSON that the page fetched when it loaded. That has no refs, so it serves only tasks that read.
+ * @param {Call} call
+ * @returns {Route}
+ */
+function byNetworkLog(call) {
+  /** @param {Query} query */
+  async function find(query) {
+    const index = Number(shown(/^(\d+)\. \[GET\] \S+\/api\/tasks /m, await call("browser_network_requests", { filter: "task" })));
+    return JSON.parse(shown(/^(\[.*\])$/m, await call("browser_network_request", { index, part: "response-body" }))).filter(matches(query));
+  }
+  return { ...bySnapshot(call), find, countLeft: async () => (await find({ done: false })).length };
+}
+
+/** @type {Side} */
+export const playwright = {
+  name: "Playwright",
+  routes: { whole: bySnapshot, search: (call) => byRefs(call, (search) => call("browser_find", search)), network: byNetworkLog },
+  onlyReads: ["network"],
+  unused: ["browser_evaluate", "browser_run_code_unsafe"],
+  async connect(page, _gateway, folder) {
+    // A page without Postern would have no panel.
+    await page.locator("postern-panel").waitFor();
+    await page.locator("#agent").evaluate((panel) => panel.remove());
+    const server = await createConnection(
+      { snapshot: { mode: "none" }, codegen: "none", webmcp: false, outputDir: folder, timeouts: { action: 60_000 } },
+      async () => page.context(),
+    );
+    const [ours, theirs] = InMemoryTransport.createLinkedPair();
+    await server.connect(theirs);
+    return ours;
+  },
+};
