@@ -5,7 +5,7 @@ export PATH := $(TOOLS):$(PATH)
 # The newest release, against which the protobuf contracts may only grow.
 RELEASE = $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)
 
-.PHONY: help build test faults fuzz soak test-js generate format lint lint-go lint-proto lint-js tools
+.PHONY: help agent-cost build test faults fuzz soak test-js generate format lint lint-go lint-proto lint-js tools
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,10 @@ faults: ## Run the long fault round, then take each guard out; FLAGS=-seed=N rep
 
 test-js: node_modules ## Run the page library's tests
 	npm test
+
+agent-cost: build ## Count an agent's calls and tokens, against Playwright's MCP server
+	cd e2e/agentcost && npm ci --silent --no-audit --no-fund && npm run --silent typecheck
+	node e2e/agentcost/main.js
 
 generate: tools node_modules ## Write gen/ from proto/, and the page library's types from its source
 	rm -rf gen/postern gen/jsonschema/*.json
