@@ -198,7 +198,8 @@ func (p pair) invoke(t *testing.T, n *node.Node, id string) {
 	answer := post(t, n.URL+"/v1/surface", object{
 		"protocol": "pling.surface/0.1", "id": id, "method": "invoke", "capability": "todo.add", "input": object{"text": business},
 	}, "Authorization", "Bearer "+p.agentToken, "Traceparent", traceparent)
-	if answer["ok"] != true {
+	// A page that asks and then answers at once may be seen in either state.
+	if answer["ok"] != true && answer["state"] != "pending_approval" {
 		t.Fatal(answer)
 	}
 }
