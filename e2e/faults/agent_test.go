@@ -113,6 +113,10 @@ func (g *agent) newID() string {
 func (g *agent) step(keepToken bool) bool {
 	with := g.token
 	switch dice := g.random.IntN(100); {
+	case dice == 23, g.moving.Load():
+		// With nothing in line, whose second check would tell the former owner.
+		g.connect()
+		g.invokeEverywhere(with)
 	case dice < 8:
 		g.invoke(strconv.Itoa(1+g.random.IntN(g.used+1)), with, nil)
 	case dice < 14:

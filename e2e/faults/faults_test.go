@@ -58,7 +58,7 @@ func TestLongRound(t *testing.T) {
 	var answered atomic.Int64
 	p := shortPlan(t)
 	p.seed, p.skewed, p.thorough = cmp.Or(*seed, rand.Uint64N(1e9)+1), buildSkewed(t), true
-	p.longest, p.calm, p.settle = 1500*time.Millisecond, 3000, 5*time.Minute
+	p.longest, p.calm, p.settle = 1500*time.Millisecond, min(max(*answerGoal/300, p.calm), 3000), 5*time.Minute
 	p.enough = func(r *round) bool {
 		return answered.Add(r.tally.newlyAnswered()) >= *answerGoal && 2*r.faults >= *faultGoal && r.decks > 0 && r.tally.covered()
 	}

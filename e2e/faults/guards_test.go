@@ -38,7 +38,7 @@ var guards = []guard{
 			}`,
 	},
 	{
-		name: "the page's epoch", shape: "cluster", faults: "link to nats|surface", breaks: fenced,
+		name: "the page's epoch", shape: "cluster", faults: "move pages", breaks: fenced,
 		file: "services/surface/internal/store/changes.go", old: "AND epoch = $7", new: "AND epoch >= $7",
 	},
 	{

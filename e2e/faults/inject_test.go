@@ -61,6 +61,11 @@ func (r *round) deck(random *rand.Rand) []fault {
 		}
 		deck = append(deck, fault{kind: "restart postgres", target: "postgres", start: func() { c.Stop("postgres") }, end: func() { c.Launch("postgres") }})
 		deck = slices.Concat(deck, between(oneOf(services), "postgres"), between("surface", "nats"), between("surface", "delegation"))
+		news := c.Link(front.id, "nats")
+		deck = append(deck, fault{
+			kind: "move pages while a replica has no NATS", target: front.id + " to nats",
+			start: func() { news.Cut(); r.moving.Store(true) }, end: func() { r.moving.Store(false); news.Mend() },
+		})
 		lasting = []fault{pause("surface", oneOf(c.IDs("surface"))), between("surface", "postgres")[1], kill("postgres", "postgres"), between("surface", "nats")[1]}
 		for _, service := range services {
 			if id, hours := oneOf(c.IDs(service)), []int{-30, -3, 3, 30}[random.IntN(4)]; r.skewed != "" {

@@ -30,8 +30,8 @@ type round struct {
 	// working ends when the clients are to stop. Pages listen on until open ends.
 	working, open context.Context
 	sockets       sync.WaitGroup
-	// hangingUp is set while clients drop their connections in mid-call.
-	hangingUp atomic.Bool
+	// hangingUp is set while clients drop their connections in mid-call, and moving while pages keep opening new sockets.
+	hangingUp, moving atomic.Bool
 
 	invokes   invokes
 	histories histories
