@@ -38,10 +38,16 @@ func newDisk(t *testing.T, s *system, owner, dir string) *disk {
 	return d
 }
 
-// fillable is false on a system with neither means.
+// fillable is false where neither means is allowed: root in a container may not limit a process of the user postgres.
 func (d *disk) fillable() bool {
-	_, err := exec.LookPath("prlimit")
-	return d.mounted || err == nil
+	if d.mounted {
+		return true
+	}
+	err := run("prlimit", "--pid", strconv.Itoa(d.system.Process(d.owner).PID()), "--fsize")
+	if err != nil {
+		d.t.Logf("the full disk is LEFT OUT, since no file-size limit can be set either: %v", err)
+	}
+	return err == nil
 }
 
 func (d *disk) fill() {
