@@ -123,6 +123,7 @@ func (s *single) Launch(...string) {
 	}
 	cmd := exec.Command(s.args[0], s.args[1:]...)
 	cmd.Env = rig.Env("POSTERN_ADMIN_TOKEN=loopback-only-admin-token-0123456789")
+	cluster.Tie(cmd)
 	s.running = rig.Start(s.t, cmd)
 }
 

@@ -163,6 +163,9 @@ func (c *Cluster) command(p *process, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Tie makes a command end with the test binary, as the cluster's own processes do.
+func Tie(cmd *exec.Cmd) { cmd.SysProcAttr = attributes(nil) }
+
 // Await returns when the processes are ready, and the proxy knows it.
 func (c *Cluster) Await(ids ...string) {
 	c.t.Helper()
