@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
 
 	"github.com/postern/postern/internal/batch"
 )
@@ -31,6 +31,8 @@ type sqliteEngine struct {
 }
 
 func openSQLite(ctx context.Context, dir, service string) (*DB, error) {
+	// As durable as fsync, without waiting for the file's times. Where there is no such call, fsync stays.
+	_, _ = sqlite.Fdatasync(true)
 	path, err := filepath.Abs(filepath.Join(dir, service+".db"))
 	if err != nil {
 		return nil, err
