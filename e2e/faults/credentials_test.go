@@ -67,8 +67,8 @@ func (w worker) backEnd() {
 		}
 		w.served.Add(1)
 		d := &delegation{worker: w, id: issued.Credential.DelegationID, tokens: []string{issued.Credential.Token}}
-		d.history.name, d.check, d.model = d.id, credentials, credentialModel
-		d.history.reread = func(ctx context.Context) {
+		d.name, d.check, d.model = d.id, credentials, credentialModel
+		d.reread = func(ctx context.Context) {
 			for token := max(len(d.tokens)-2, 0); token < len(d.tokens); token++ {
 				for !d.call("introspect", token) && ctx.Err() == nil {
 					continue

@@ -126,13 +126,13 @@ func (w worker) leaseHolders() {
 	const perUser = 500 // under the limit on a user's tasks
 	for n := 0; w.working.Err() == nil; n++ {
 		k := &task{worker: w, id: fmt.Sprint("task-", n%perUser), as: user{w.tenant, fmt.Sprint(w.name, "-", n/perUser)}}
-		k.history.name, k.check, k.model = fmt.Sprint(k.id, " of ", k.as), leases, leaseModel
-		k.history.reread = func(ctx context.Context) {
+		k.name, k.check, k.model = fmt.Sprint(k.id, " of ", k.as), leases, leaseModel
+		k.reread = func(ctx context.Context) {
 			for !k.call(taskCall{op: "get"}).definite() && ctx.Err() == nil {
 				continue
 			}
 		}
-		created := k.call(taskCall{op: "create", owner: "laptop", summary: k.history.name, ttl: time.Second})
+		created := k.call(taskCall{op: "create", owner: "laptop", summary: k.name, ttl: time.Second})
 		if created.ok() {
 			w.served.Add(1)
 			w.expected.add(event{Type: "lease.created", TenantID: w.tenant, UserID: k.as.name, TaskID: k.id})
@@ -161,7 +161,7 @@ func (k *task) hold(owner, lease string, random *rand.Rand) {
 		case dice < 260:
 			call.op = "release"
 		default:
-			call.op, call.summary = "save", fmt.Sprint(k.history.name, ", ", owner, " ", step)
+			call.op, call.summary = "save", fmt.Sprint(k.name, ", ", owner, " ", step)
 		}
 		answer := k.call(call)
 		if seen := answer.checkpoint(); answer.ok() && seen.Revision > 0 {

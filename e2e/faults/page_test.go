@@ -79,7 +79,7 @@ func (p *page) connect() {
 
 func (p *page) serve(s *socket) {
 	defer s.closed.Store(true)
-	defer s.conn.CloseNow()
+	defer func() { _ = s.conn.CloseNow() }()
 	send := func(answer []byte) { _ = s.conn.Write(p.open, websocket.MessageText, answer) } // the next read sees a failure
 	p.mu.Lock()
 	owed := p.owed

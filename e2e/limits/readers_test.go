@@ -25,7 +25,7 @@ func wereCutOff(t *testing.T, g *gateway, goroutines float64, answers []*http.Re
 func unreadAnswers(t *testing.T, g *gateway) {
 	_, agent := g.Paired("bob")
 	agent.Invoke("large", "add", object{"text": large}).Is(http.StatusOK)
-	before, do := g.metric("go_goroutine_count"), g.overHTTP2()
+	before, do := g.metric("go_goroutine_count"), g.overHTTP2() //nolint:bodyclose // these peers leave their answers unread
 	var answers []*http.Response
 	for _, c := range []struct {
 		count              int
@@ -41,7 +41,7 @@ func unreadAnswers(t *testing.T, g *gateway) {
 			if err != nil || response.StatusCode != http.StatusOK {
 				t.Fatalf("%s: %v, %v", c.path, response, err)
 			}
-			answers = append(answers, response)
+			answers = append(answers, response) //nolint:bodyclose // these peers leave their answers unread
 		}
 	}
 
@@ -59,7 +59,7 @@ func unreadAnswers(t *testing.T, g *gateway) {
 }
 
 func stalledSubscribers(t *testing.T, g *gateway) {
-	before, do := g.metric("go_goroutine_count"), g.overHTTP2()
+	before, do := g.metric("go_goroutine_count"), g.overHTTP2() //nolint:bodyclose // these peers leave their answers unread
 	var streams []*http.Response
 	for user := range 10 {
 		name := "user" + strconv.Itoa(user)
@@ -76,7 +76,7 @@ func stalledSubscribers(t *testing.T, g *gateway) {
 			if err != nil || response.StatusCode != http.StatusOK {
 				t.Fatalf("%s: %v, %v", path, response, err)
 			}
-			streams = append(streams, response)
+			streams = append(streams, response) //nolint:bodyclose // these peers leave their answers unread
 		}
 		g.as(name, http.MethodGet, "/delegation/events", nil).Is(http.StatusBadRequest, "error.code", "DELEGATION_INVALID_REQUEST") // one stream too many
 		for i := range 4 {

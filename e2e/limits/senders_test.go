@@ -17,7 +17,7 @@ const invokeRPC = "/postern.surface.v1.SurfaceService/Invoke"
 
 func slowSenders(t *testing.T, g *gateway) {
 	// A stream and a call that are older than the senders must outlive them.
-	do := g.overHTTP2()
+	do := g.overHTTP2() //nolint:bodyclose // the streams end with the test
 	stream, err := do(http.MethodGet, "/delegation/events", nil, "Postern-Key", admin, "Postern-Tenant", "rude", "Postern-User", "bob")
 	if err != nil {
 		t.Fatal(err)
@@ -117,7 +117,7 @@ const connectionCap = 50
 
 func tooManyConnections(t *testing.T, g *gateway) {
 	// One HTTP/2 connection is no way round the cap.
-	do := g.overHTTP2()
+	do := g.overHTTP2() //nolint:bodyclose // the streams end with the test
 	if response, err := do(http.MethodGet, "/health", nil); err != nil || response.Body.Close() != nil {
 		t.Fatal(err)
 	}

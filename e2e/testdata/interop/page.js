@@ -1,4 +1,5 @@
 // The application of the interoperability test. The test reads and steers it through window.app.
+/* global document */
 const { gateway } = await (await fetch("/settings")).json();
 const { Page } = await import(`${gateway}/sdk/page.js`);
 
