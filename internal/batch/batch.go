@@ -9,6 +9,8 @@ import (
 	"time"
 )
 
+const probeEvery = 8
+
 var errPanicked = errors.New("batch: the shared call panicked")
 
 // Batcher runs one batch at a time and gathers the next meanwhile. A lone caller waits for nobody.
@@ -18,6 +20,7 @@ type Batcher[In, Out any] struct {
 	size    int
 	timeout time.Duration
 	turn    chan struct{}
+	lonely  uint // batches of one in a row, counted by whoever has the turn
 
 	mu   sync.Mutex
 	open *group[In, Out]
@@ -68,9 +71,14 @@ func (b *Batcher[In, Out]) lead(ctx context.Context, g *group[In, Out]) {
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
-		// A run that never blocks would otherwise be alone each time. With nobody else to run, this returns at once.
-		runtime.Gosched()
+		// Yielding lets others join a run that would never block. A lone caller pays for it, so then it is only tried now and then.
+		if b.lonely < probeEvery || b.lonely%probeEvery == 0 {
+			runtime.Gosched()
+		}
 		b.seal(g)
+		if b.lonely++; len(g.in) > 1 {
+			b.lonely = 0
+		}
 		g.out, g.err = b.run(ctx, g.in)
 	case <-ctx.Done():
 		b.seal(g)

@@ -52,6 +52,10 @@ func openSQLite(ctx context.Context, dir, service string) (*DB, error) {
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	writer, err := pool.Conn(ctx)
+	if err == nil {
+		// Writes go to the ends of their trees, and need less of a cache than reads do.
+		_, err = writer.ExecContext(ctx, "PRAGMA cache_size = -3072")
+	}
 	if err != nil {
 		_ = pool.Close()
 		return nil, fmt.Errorf("open %s: %w", path, err)

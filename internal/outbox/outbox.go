@@ -29,6 +29,9 @@ const (
 	sendBytes = 512 << 10
 )
 
+// usualEvent is about the size of a call's event.
+const usualEvent = 320
+
 // Outbox is one service's.
 type Outbox struct {
 	env           platform.Env
@@ -70,7 +73,7 @@ func Stamp(ctx context.Context, event *auditv1.Event) *auditv1.Event {
 
 // Audit stamps events and adds them for the audit service.
 func (o *Outbox) Audit(ctx context.Context, tx *database.Tx, list ...*auditv1.Event) error {
-	var body []byte
+	body := make([]byte, 0, min(len(list)*usualEvent, rowBytes))
 	count := 0
 	for i, event := range list {
 		// Encoded batches, one after another, read as one batch.

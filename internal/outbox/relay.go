@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -134,11 +135,11 @@ func (o *Outbox) remove(ctx context.Context, l *lane, rows []row) error {
 }
 
 func (o *Outbox) sendAudit(ctx context.Context, rows []row) (int, error) {
-	var body []byte
-	for _, r := range rows {
-		body = append(body, r.Body...)
+	bodies := make([][]byte, len(rows))
+	for i, r := range rows {
+		bodies[i] = r.Body
 	}
-	answer, err := o.env.Bus.RequestWithContext(ctx, bus.AuditSubject, body)
+	answer, err := o.env.Bus.RequestWithContext(ctx, bus.AuditSubject, bytes.Join(bodies, nil))
 	if err != nil {
 		return 0, fmt.Errorf("reach the audit service: %w", err)
 	}

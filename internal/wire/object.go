@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -18,9 +20,30 @@ type Member struct {
 	Value Raw
 }
 
+// splitter is kept between calls, since a decoder is larger than most envelopes.
+type splitter struct {
+	decoder jsontext.Decoder
+	from    bytes.Buffer
+}
+
+var (
+	splitters = sync.Pool{New: func() any { return &splitter{} }}
+	splitting = json.JoinOptions(lenient, jsontext.AllowDuplicateNames(true))
+)
+
+func (s *splitter) release() {
+	s.from = bytes.Buffer{}
+	s.decoder.Reset(&s.from)
+	splitters.Put(s)
+}
+
 // Members splits a JSON object. The values point into raw. It does not look for repeated keys.
 func Members(raw Raw) (Object, bool) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient, jsontext.AllowDuplicateNames(true))
+	s := splitters.Get().(*splitter)
+	defer s.release()
+	s.from = *bytes.NewBuffer(raw)
+	decoder := &s.decoder
+	decoder.Reset(&s.from, splitting)
 	if start, err := decoder.ReadToken(); err != nil || start.Kind() != '{' {
 		return nil, false
 	}

@@ -45,14 +45,14 @@ func (r *Router) ask(ctx context.Context, replica string, wait time.Duration, re
 	})()
 	asking, cancel := context.WithTimeout(asking, wait+replySlack)
 	defer cancel()
+
+	asking, span := r.env.Tracer.Start(asking, "ask owner", trace.WithSpanKind(trace.SpanKindClient))
+	defer span.End()
 	defer eachSecond(asking, func() {
 		if r.dead(asking, replica) {
 			stop(errDead)
 		}
 	})()
-
-	asking, span := r.env.Tracer.Start(asking, "ask owner", trace.WithSpanKind(trace.SpanKindClient))
-	defer span.End()
 	request.WaitMs, request.Traceparent = wait.Milliseconds(), pages.Traceparent(asking)
 	message, err := r.request(asking, replica, request)
 	if err != nil {
