@@ -29,7 +29,7 @@ type Tab struct {
 func Browser(t testing.TB) *Tab {
 	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(Need(t, "chromium", "chromium-browser", "google-chrome")), chromedp.NoSandbox, chromedp.WindowSize(1200, 800),
+		chromedp.ExecPath(Need(t, "chromium", "chromium-browser", "google-chrome")), chromedp.WindowSize(1200, 800),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"))
 	allocator, cancel := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(cancel)
