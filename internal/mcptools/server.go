@@ -8,9 +8,14 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+// Implementation is how a server names itself.
+func Implementation(version string) *mcp.Implementation {
+	return &mcp.Implementation{Name: "postern", Title: "Postern", Version: version}
+}
+
 // NewServer returns a server with no tools yet, whose lists are private to the caller and not to be kept.
 func NewServer(version string, listChanged bool) *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "postern", Title: "Postern", Version: version}, &mcp.ServerOptions{
+	server := mcp.NewServer(Implementation(version), &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: listChanged}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },

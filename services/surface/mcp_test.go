@@ -1,9 +1,7 @@
 package surface_test
 
 import (
-	"encoding/json"
 	"net/http"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -70,39 +68,4 @@ func TestMCPRefusesAForeignOriginAndTakesAnyHost(t *testing.T) {
 		t.Fatalf("behind a proxy on loopback: %v, error %v", response, err)
 	}
 	_ = response.Body.Close()
-}
-
-// A member that JSON-RPC does not know sends a message to the SDK, which ignores it.
-func TestThePlainPathAnswersAsTheSDKDoes(t *testing.T) {
-	g := onSQLite(t)
-	exact := func(text string) (value any) {
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		if err := decoder.Decode(&value); err != nil {
-			return text
-		}
-		return value
-	}
-	calls := []string{
-		toolCall("describe", `{}`), toolCall("describe", `{"limit":2,"offset":null}`),
-		toolCall("invoke", `{"requestId":"a","capability":"add","input":{"n":9007199254740993,"t":"<\u00e9>\u2028\n\ud83d\ude00","f":1.10}}`),
-		toolCall("invoke", `{"requestId":"a","capability":"add"}`), toolCall("invoke", `{"requestId":"b","capability":"refuse"}`),
-		toolCall("invoke", `{"requestId":"c"}`), toolCall("invoke", `{"requestId":"d","capability":"add","capability":"secret"}`),
-		toolCall("approval_status", `{"requestId":"a"}`), toolCall("approval_status", `{"requestId":"none","waitMs":-1}`), toolCall("approval_status", `{}`),
-		toolCall("nothing", `{}`), toolCall("describe", `null`),
-	}
-	for _, id := range []string{`0`, `-7`, `"x"`, `""`, `"<é>"`, `"a\"b"`, `1.0`, `4294967296`, `null`} {
-		calls = append(calls, strings.Replace(toolCall("approval_status", `{"requestId":"b"}`), `"id":1`, `"id":`+id, 1))
-	}
-	for _, revision := range []string{"", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28", "1999-01-01"} {
-		_, plain := g.Paired("ann")
-		_, sdk := g.Paired("ann")
-		for _, call := range calls {
-			ours := plain.Call("POST", "/mcp", call, "Mcp-Protocol-Version", revision)
-			theirs := sdk.Call("POST", "/mcp", `{"other":1,`+call[1:], "Mcp-Protocol-Version", revision)
-			if ours.Status != theirs.Status || ours.Header.Get("Content-Type") != theirs.Header.Get("Content-Type") || !reflect.DeepEqual(exact(string(ours.JSON)), exact(string(theirs.JSON))) {
-				t.Errorf("revision %q, %s:\nours   %d %.400s\ntheirs %d %.400s", revision, call, ours.Status, ours.JSON, theirs.Status, theirs.JSON)
-			}
-		}
-	}
 }

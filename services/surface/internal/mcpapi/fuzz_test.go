@@ -14,6 +14,7 @@ func FuzzPlainCall(f *testing.F) {
 	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{}}}`))
 	f.Add([]byte(`{"id":"x","params":{"arguments":{"n":1},"name":"\u0061"},"method":"tools/call","jsonrpc":"2.0"}`))
 	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"id":2,"method":"tools/call","params":{"name":"a","name":"b"}}`))
+	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"_meta":{"progressToken":1},"name":"a","arguments":{}}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		call := readCall(body)
 		if !call.plain || !json.Valid(body) {
@@ -25,7 +26,7 @@ func FuzzPlainCall(f *testing.F) {
 		if !ok || request.Method != "tools/call" || json.Unmarshal(request.Params, &params) != nil || call.tool != "" && params.Name != call.tool {
 			t.Fatalf("the SDK reads %+v, %v", message, err)
 		}
-		message, err = jsonrpc.DecodeMessage(call.reply(result{data: wire.Raw("{}")}))
+		message, err = jsonrpc.DecodeMessage(call.reply(result{data: wire.Raw("{}")}, signature("1")))
 		if response, ok := message.(*jsonrpc.Response); !ok || response.ID != request.ID {
 			t.Fatalf("the answer to %v is %+v, %v", request.ID, message, err)
 		}

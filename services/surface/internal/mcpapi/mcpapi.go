@@ -37,13 +37,15 @@ type API struct {
 	origin, base string
 	// asJSON and asEvents differ only in the form of their answers.
 	asJSON, asEvents http.Handler
+	// signatures end the results of the revisions that ask for one.
+	signatures map[string]string
 }
 
 type callerKey struct{}
 
 // New returns the binding for a gateway whose own origin and public address are given.
 func New(env platform.Env, b *boundary.Boundary, origin, base string) *API {
-	a := &API{env: env, boundary: b, origin: origin, base: base}
+	a := &API{env: env, boundary: b, origin: origin, base: base, signatures: map[string]string{selfDescribing: signature(env.Version)}}
 	fixed, perCapability := a.newServer(), a.newServer()
 	perCapability.AddReceivingMiddleware(a.withCapabilities)
 	server := func(r *http.Request) *mcp.Server {
@@ -89,7 +91,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 	caller := a.boundary.IdentifyAt(r.Context(), secret, a.base+r.URL.Path)
 	call := readCall(body)
 	if caller.Refusal != nil {
-		if call.tool == describeTool || call.tool == invokeTool || r.URL.Path == toolsPath && isCapabilityTool(call.tool) {
+		if call.isServed(r) && call.tool != statusTool {
 			a.call(r.Context(), caller, call.tool, call.arguments) // only to have the refusal audited
 		}
 		if refusal = caller.Refusal; refusal.Code.HTTP == http.StatusUnauthorized {
@@ -100,7 +102,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	asJSON := acceptsJSON(r.Header.Values("Accept"))
 	if asJSON && call.isPlain(r) {
-		httpio.WriteJSON(w, http.StatusOK, call.reply(a.call(r.Context(), caller, call.tool, call.arguments)))
+		httpio.WriteJSON(w, http.StatusOK, call.reply(a.call(r.Context(), caller, call.tool, call.arguments), a.signatures[revision(r)]))
 		return
 	}
 	r = r.Clone(context.WithValue(r.Context(), callerKey{}, caller))
