@@ -120,8 +120,11 @@ func (s *Session) describe(ctx context.Context, input wire.Raw) (wire.Raw, error
 	c.Feedback, c.FeedbackTotal = first(messages, maxFeedback), len(messages)
 	c.Unavailable, c.UnavailableTotal = first(now.unavailable, maxUnavailable), len(now.unavailable)
 	c.RecordsTotal, c.RecordIDsTotal = len(now.rows), len(now.rows)
-	for _, r := range first(now.rows, maxRecordIDs) {
-		c.RecordIDs = append(c.RecordIDs, r.ID)
+	// An agent that asks for no records would pay more for their ids than for all the rest.
+	if q.limit > 0 {
+		for _, r := range first(now.rows, maxRecordIDs) {
+			c.RecordIDs = append(c.RecordIDs, r.ID)
+		}
 	}
 	if c.Records, err = recordsOf(q.choose(now.rows)); err != nil {
 		return nil, err

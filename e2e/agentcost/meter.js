@@ -33,6 +33,7 @@ export async function meter(transport, log) {
 
   /** @type {Call} */
   async function call(name, args) {
+    if (!(name in definitions.tools)) throw new Error(`${name} was not listed.`);
     const result = /** @type {CallToolResult} */ (await client.callTool({ name, arguments: args }));
     const request = `${name} ${JSON.stringify(args)}`;
     const text = result.content.map((part) => {

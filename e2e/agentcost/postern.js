@@ -1,4 +1,4 @@
-// The routes through Postern's /mcp.
+// The routes through Postern's /mcp/tools. All but `tools` use only what /mcp has too.
 import assert from "node:assert/strict";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { matches } from "./tasks.js";
@@ -6,6 +6,36 @@ import { matches } from "./tasks.js";
 /** @import { Side } from "./main.js" */
 /** @import { Call } from "./meter.js" */
 /** @import { Query, Route, Row } from "./tasks.js" */
+
+/**
+ * What an invoke gave, after the person has decided if need be.
+ * @param {Call} call
+ * @param {string} text
+ */
+async function resultOf(call, text) {
+  const requestId = /^requestId: (.+)$/m.exec(text)?.[1];
+  if (requestId) text = await call("pling_surface_approval_status", { requestId, waitMs: 45000 });
+  return JSON.parse(text).response.result.result;
+}
+
+/** @typedef {(capability: string, input: Record<string, unknown>) => Promise<any>} Invoke */
+
+/**
+ * Does everything through the page's actions, its own search among them.
+ * @param {Invoke} invoke
+ * @returns {Route}
+ */
+function byActions(invoke) {
+  return {
+    find: async (query) => (await invoke("find_tasks", { text: query.title ?? query.word, done: query.done })).tasks.filter(matches(query)),
+    countLeft: async () => (await invoke("find_tasks", { done: false, limit: 0 })).total,
+    add: (title) => invoke("add_task", { title }),
+    setDone: async (rows, done) => {
+      for (const { id } of rows) await invoke("set_done", { record: id, done });
+    },
+    remove: ({ id }) => invoke("delete", { record: id }),
+  };
+}
 
 /**
  * Reads the list from the description's records, a window at a time.
@@ -23,14 +53,11 @@ function byDescribing(call) {
     return description.context;
   }
 
-  /** @type {(capability: string, input: object) => Promise<any>} */
+  /** @type {Invoke} */
   async function invoke(capability, input) {
     if (!capabilities) await describe({ limit: 0 });
     assert(capabilities?.some(({ id }) => id === capability), `No description offered ${capability}.`);
-    let text = await call("pling_surface_invoke", { capability, input, requestId: `r${++requests}` });
-    const requestId = /^requestId: (.+)$/m.exec(text)?.[1];
-    if (requestId) text = await call("pling_surface_approval_status", { requestId, waitMs: 45000 });
-    return JSON.parse(text).response.result.result;
+    return resultOf(call, await call("pling_surface_invoke", { capability, input, requestId: `r${++requests}` }));
   }
 
   /** @param {Query} query */
@@ -45,37 +72,20 @@ function byDescribing(call) {
     }
   }
 
-  /** @type {Route} */
-  const route = {
-    find,
-    countLeft: async () => (await find({ done: false })).length,
-    add: (title) => invoke("add_task", { title }),
-    setDone: async (rows, done) => {
-      for (const { id } of rows) await invoke("set_done", { record: id, done });
-    },
-    remove: ({ id }) => invoke("delete", { record: id }),
-  };
-  return { route, invoke };
-}
-
-/**
- * Reads the list through the page's own search.
- * @param {Call} call
- * @returns {Route}
- */
-function bySearching(call) {
-  const { route, invoke } = byDescribing(call);
-  return {
-    ...route,
-    find: async (query) => (await invoke("find_tasks", { text: query.title ?? query.word, done: query.done })).tasks.filter(matches(query)),
-    countLeft: async () => (await invoke("find_tasks", { done: false, limit: 0 })).total,
-  };
+  return { find, invoke };
 }
 
 /** @type {Side} */
 export const postern = {
   name: "Postern",
-  routes: { whole: (call) => byDescribing(call).route, search: bySearching },
+  routes: {
+    whole(call) {
+      const { find, invoke } = byDescribing(call);
+      return { ...byActions(invoke), find, countLeft: async () => (await find({ done: false })).length };
+    },
+    search: (call) => byActions(byDescribing(call).invoke),
+    tools: (call) => byActions(async (tool, input) => resultOf(call, await call(tool, input))),
+  },
   async connect(page, gateway) {
     await page.getByRole("button", { name: "Connect an agent" }).click();
     const code = await page.locator("[part~=code]:not(:empty)").textContent();
@@ -86,6 +96,6 @@ export const postern = {
     assert(response.ok, `Pairing failed: ${session.error?.message}`);
     // The person approves whatever is asked. Where nothing is, the wait ends with the page.
     page.getByRole("button", { name: "Approve", exact: true }).click({ timeout: 0 }).catch(() => {});
-    return new StreamableHTTPClientTransport(new URL(session.mcpUrl), { requestInit: { headers: { Authorization: `Bearer ${session.token}` } } });
+    return new StreamableHTTPClientTransport(new URL(`${session.mcpUrl}/tools`), { requestInit: { headers: { Authorization: `Bearer ${session.token}` } } });
   },
 };

@@ -48,6 +48,7 @@ const TOTALS = {
   "With all definitions, once": (runs) => total(runs) + defining(runs[0], offered(runs[0])),
   "With only the tools needed, for each task": (runs) => withFewestTools(runs, TASKS.length),
   "Without definitions, `structuredContent` counted too": (runs) => total(runs, (run) => tokens(run) + run.structured),
+  "Without definitions, Postern's three fixed tools alone": (runs) => total(runs.filter(({ route }) => route !== "tools")),
   "Without definitions, Postern's page having no search": (runs) => total(runs.filter(({ side, route }) => side.name !== "Postern" || route === "whole")),
   "Without definitions, both by the route `whole`": (runs) => total(runs.filter(({ route }) => route === "whole")),
 };

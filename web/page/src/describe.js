@@ -119,7 +119,8 @@ export function describe(registry, session, input, { app, page }) {
       page,
       regions: regionsOf(registry, scope, groups),
       records: (named ? rows.filter(({ id }) => named.has(id)).slice(0, MAX.window) : rows.slice(offset, offset + limit)).map(recordOf),
-      recordIds: rows.slice(0, MAX.recordIds).map(({ id }) => id),
+      // An agent that asks for no records would pay more for their ids than for all the rest.
+      recordIds: rows.slice(0, limit === 0 ? 0 : MAX.recordIds).map(({ id }) => id),
       recordIdsTotal: rows.length,
       state,
       feedback: feedback.slice(0, MAX.feedback),
