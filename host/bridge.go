@@ -27,6 +27,7 @@ type bridge struct {
 	lastAnswer wire.Raw
 	// standing holds, for each request that waits for the person or the gateway, the frame that a new socket must repeat.
 	standing map[string]wire.Raw
+	stay     stayQuestion
 
 	mu      sync.Mutex
 	session *Session
@@ -38,7 +39,7 @@ type bridge struct {
 }
 
 func newBridge(h *Host) *bridge {
-	return &bridge{host: h, standing: map[string]wire.Raw{}, checks: map[string]chan bool{}}
+	return &bridge{host: h, standing: map[string]wire.Raw{}, stay: stayQuestion{withdraw: func() {}}, checks: map[string]chan bool{}}
 }
 
 // serve reads a socket until it closes.
@@ -117,13 +118,16 @@ func (b *bridge) receive(ctx context.Context, frame wire.Object) {
 	case "agent_session":
 		session, _ := wire.Members(frame.Get("session"))
 		entries, _ := wire.Strings(session.Get("scope"))
-		expiresAt, _ := wire.Integer(session.Get("expiresAt"))
-		agent := Agent{session.Text("sessionId"), session.Text("agentId"), session.Text("userId"), entries, time.UnixMilli(expiresAt)}
+		agent := Agent{session.Text("sessionId"), session.Text("agentId"), session.Text("userId"), entries, timeOf(session.Get("expiresAt"))}
 		if action := frame.Text("action"); action == "opened" {
+			b.withdrawStay()
 			b.opened(agent)
 		} else if action == "closed" {
 			b.dismissIf(func(s *Session) bool { return s.caller().SessionID == agent.SessionID })
 		}
+	case "grant_request":
+		grant, _ := wire.Members(frame.Get("grant"))
+		b.askToStay(ctx, id, grant)
 	case "session_state":
 		b.mu.Lock()
 		defer b.mu.Unlock()

@@ -99,22 +99,6 @@ func (c *Conn) Agent() (Agent, bool) {
 	return Agent{}, false
 }
 
-// Pairing is a code for the person to give to an agent. It works once.
-type Pairing struct {
-	Code      string
-	ExpiresAt time.Time
-}
-
-// Pair asks the gateway for a pairing code.
-func (c *Conn) Pair(ctx context.Context) (Pairing, error) {
-	answer, err := c.post(ctx, c.gateway.Session.PairingURL, map[string]string{})
-	if err != nil {
-		return Pairing{}, err
-	}
-	expiresAt, _ := wire.Integer(answer.Get("expiresAt"))
-	return Pairing{answer.Text("code"), time.UnixMilli(expiresAt)}, nil
-}
-
 // Disconnect shuts the agent out at once, denies what it was waiting for, and revokes its session.
 // After an error this Conn still refuses the agent, but its token is alive: call Disconnect again.
 func (c *Conn) Disconnect(ctx context.Context) error {
@@ -122,11 +106,11 @@ func (c *Conn) Disconnect(ctx context.Context) error {
 	if id == "" {
 		return nil
 	}
-	_, err := c.post(ctx, c.gateway.Session.AgentSessionsURL+"/revoke", map[string]string{"agentSessionId": id})
+	_, err := c.post(ctx, c.gateway.Session.AgentSessionsURL+"/revoke", map[string]any{"agentSessionId": id})
 	return err
 }
 
-func (c *Conn) post(ctx context.Context, address string, body map[string]string) (wire.Object, error) {
+func (c *Conn) post(ctx context.Context, address string, body map[string]any) (wire.Object, error) {
 	body["pageToken"] = c.gateway.Session.Token
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(wire.Encode(body)))
 	if err != nil {
@@ -170,7 +154,11 @@ func (c *Conn) dial(ctx context.Context) (*socket, error) {
 	}
 	ws.SetReadLimit(maxFrame)
 	s := &socket{ws: ws}
-	s.write(wire.Encode(map[string]string{"type": "hello", "protocol": bridgeProtocol, "app": c.bridge.host.config.App}))
+	hello := map[string]any{"type": "hello", "protocol": bridgeProtocol, "app": c.bridge.host.config.App}
+	if c.bridge.host.config.AskToStay != nil {
+		hello["features"] = []string{"grants"}
+	}
+	s.write(wire.Encode(hello))
 	ack, err := s.read(ctx)
 	if err = cmp.Or(err, need(ack.Text("type") == "hello_ack" && ack.Text("protocol") == bridgeProtocol, "it does not speak "+bridgeProtocol)); err != nil {
 		_ = ws.CloseNow()

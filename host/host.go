@@ -37,6 +37,9 @@ type Config struct {
 	// Ask puts a question to the person, and should withdraw it when ctx ends.
 	// Without it, every action that needs a person is denied.
 	Ask func(ctx context.Context, prompt Prompt) (Decision, error)
+	// AskToStay asks the person whether an agent that has a pairing code may stay connected, and should withdraw
+	// the question when ctx ends. An error is a no. Without it, agents are paired only with this page session.
+	AskToStay func(ctx context.Context, request StayRequest) (bool, error)
 	// ApprovalTimeout is how long the person has: 2 minutes by default, at most 15.
 	ApprovalTimeout time.Duration
 	// Witness, if set, lets a back end record each approval. If it fails, the action does not run.
