@@ -110,8 +110,10 @@ func (h *Hub) Follow(ctx context.Context, signedIn func() (keys.User, error), se
 				return h.config.Broken.New("Events came faster than they were read, and some were missed. Subscribe again.")
 			}
 		case <-pings.C:
-			if _, err := signedIn(); err != nil {
+			if now, err := signedIn(); err != nil {
 				return err
+			} else if now.Tenant != user.Tenant {
+				return h.config.Broken.New("The key now belongs to another tenant. Subscribe again.")
 			}
 			next = notice(Ping, "")
 		case <-lost:

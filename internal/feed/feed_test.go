@@ -207,3 +207,22 @@ func TestFeedPingsAndDoesNotOutliveItsKey(t *testing.T) {
 	r.signedOut.Store(true)
 	f.endsWith(errNoKey)
 }
+
+func TestFeedEndsWhenItsKeyMovesToAnotherTenant(t *testing.T) {
+	r := start(t)
+	r.ping = time.Millisecond
+	tenants := []string{"a", "b"}
+	err := r.Follow(t.Context(), func() (keys.User, error) {
+		defer func() { tenants = tenants[1:] }()
+		return keys.User{Tenant: tenants[0], ID: "ada"}, nil
+	}, func(event Event) error {
+		if event.Kind != Ready {
+			t.Errorf("the feed went on with %s", event.Kind)
+			return errors.New("enough")
+		}
+		return nil
+	})
+	if !errors.Is(err, errBroken) {
+		t.Errorf("ended with %v", err)
+	}
+}
