@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -196,4 +197,19 @@ func TestATaskMovesBetweenOwners(t *testing.T) {
 			t.Error("only the holder's release, and then the removal, should succeed")
 		}
 	}
+}
+
+func TestACheckpointsOwnKeysAreNotTakenForTheServers(t *testing.T) {
+	ctx, ada := t.Context(), backendOf(startGateway(t, "continuity"), nil).User("ada")
+	const own = `"Revision":99,"SessionID":"other","Status":{"step":2},"ownerID":"nobody"`
+	grant, err := ada.CreateTask(ctx, "laptop", time.Minute, json.RawMessage(
+		`{"version":2,"sessionId":"trip","revision":0,"status":"active","ownerId":"","goal":"Go","summary":"","messages":[],"events":[],`+own+`}`))
+	wantError(t, err, nil)
+	if task := grant.Task; task.ID != "trip" || task.Revision != 1 || task.Status != "active" || task.OwnerID != "laptop" {
+		t.Errorf("got %+v", task)
+	}
+	saved, err := ada.Save(ctx, grant.Lease, grant.Task.Revision, grant.Task.Envelope)
+	wantError(t, err, nil)
+	wantText(t, string(saved.Envelope), own)
+	wantText(t, must(ada.Tasks(ctx))[0].Goal, "Go")
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"github.com/postern/postern/internal/wire"
 )
 
 const tasksPath = "/pling/continuity/tasks"
@@ -39,7 +41,8 @@ type Task struct {
 func (t *Task) UnmarshalJSON(data []byte) error {
 	type fields Task
 	t.Envelope = append(json.RawMessage(nil), data...)
-	return json.Unmarshal(data, (*fields)(t))
+	// encoding/json ignores letter case, and so would take a checkpoint's own "Status" for the server's.
+	return wire.Decode(data, (*fields)(t))
 }
 
 // TaskSummary is a task without its checkpoint.
@@ -47,6 +50,7 @@ type TaskSummary struct {
 	ID          string `json:"sessionId"`
 	Revision    int64  `json:"revision"`
 	Status      string `json:"status"`
+	Goal        string `json:"goal,omitzero"`
 	UpdatedAt   Time   `json:"updatedAt"`
 	OwnerActive bool   `json:"ownerActive"`
 }

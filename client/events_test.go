@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/crypto/bcrypt"
@@ -12,15 +13,20 @@ import (
 	"github.com/postern/postern/client"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/database/databasetest"
+	"github.com/postern/postern/internal/node"
 	"github.com/postern/postern/internal/node/nodetest"
 )
 
-func TestAConsumerResumesAndMissesNothing(t *testing.T) {
+func consumerConfig(t *testing.T) node.Config {
 	c := nodetest.Config(t, databasetest.SQLite(t), "delegation")
 	hash := must(bcrypt.GenerateFromPassword([]byte("password"), bcrypt.MinCost))
 	c.Settings.Tenant("acme").Consumers = []*config.Consumer{{Name: "mailer", Tenant: "acme", User: config.EveryUser, Bcrypt: string(hash)}}
 	c.Bus.Listen = "127.0.0.1:0"
-	gateway := nodetest.Start(t, c)
+	return c
+}
+
+func TestAConsumerResumesAndMissesNothing(t *testing.T) {
+	gateway := nodetest.Start(t, consumerConfig(t))
 	conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
 	defer conn.Close()
 
@@ -54,6 +60,63 @@ func TestAConsumerResumesAndMissesNothing(t *testing.T) {
 	if !slices.Equal(kinds, []string{"issued", "rotated", "rotated", "revoked"}) {
 		t.Errorf("got %v", kinds)
 	}
+}
+
+func TestAConsumerOutlivesARestartAndAStopWhileIdle(t *testing.T) {
+	c := consumerConfig(t)
+	gateway := nodetest.Start(t, c)
+	c.Bus.Listen = gateway.Bus.ListenAddr()
+	conn := must(nats.Connect(c.Bus.Listen, nats.UserInfo("mailer", "password"), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond)))
+	defer conn.Close()
+	issue := func(user string) {
+		must(backendOf(gateway.URL, nil).User(user).Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
+	}
+	waiting := func(pulls int) {
+		nodetest.Eventually(t, "the consumer is idle", func() bool {
+			consumer, err := gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")
+			return err == nil && consumer.CachedInfo().NumWaiting >= pulls && consumer.CachedInfo().NumAckPending == 0
+		})
+	}
+	users, ended := make(chan string, 8), make(chan error, 1)
+	consume := func() context.CancelFunc {
+		ctx, stop := context.WithCancel(t.Context())
+		go func() {
+			ended <- client.Consume(ctx, conn, client.DelegationStream, "mailer", func(_ context.Context, event client.Event) error {
+				users <- event.UserID
+				return nil
+			})
+		}()
+		return stop
+	}
+	expect := func(want string) {
+		t.Helper()
+		select {
+		case got := <-users:
+			if got != want {
+				t.Fatalf("got the event of %s, want that of %s", got, want)
+			}
+		case err := <-ended:
+			t.Fatalf("Consume ended with %v", err)
+		}
+	}
+
+	waiting(0)
+	stop := consume()
+	waiting(1)
+	gateway.Stop()
+	gateway = nodetest.Start(t, c)
+	issue("first")
+	expect("first")
+	waiting(1)
+	stop()
+	wantError(t, <-ended, nil)
+
+	// The pull that was left open must not swallow an event, which would then come after later ones.
+	issue("second")
+	issue("third")
+	defer consume()()
+	expect("second")
+	expect("third")
 }
 
 func TestOtherMessagesAreNotEvents(t *testing.T) {
