@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -100,8 +101,12 @@ type auditTime struct{ at *timestamppb.Timestamp }
 
 func (t *auditTime) UnmarshalText(text []byte) error {
 	typed := strings.ToUpper(strings.TrimSpace(string(text)))
-	if ago, err := time.ParseDuration(strings.ToLower(typed)); err == nil {
-		t.at = timestamppb.New(time.Now().Add(-ago.Abs()))
+	age, scale := strings.ToLower(typed), time.Duration(1)
+	if days, ok := strings.CutSuffix(age, "d"); ok && !strings.ContainsAny(days, "hms") {
+		age, scale = days+"h", 24
+	}
+	if ago, err := time.ParseDuration(age); err == nil && ago.Abs() <= math.MaxInt64/scale {
+		t.at = timestamppb.New(time.Now().Add(-ago.Abs() * scale))
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime} {
@@ -110,12 +115,12 @@ func (t *auditTime) UnmarshalText(text []byte) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%q is not a time; write 2026-01-31, 2026-01-31T09:00:00Z, or how long ago, as in 90m or 48h", text)
+	return fmt.Errorf("%q is not a time; write 2026-01-31, 2026-01-31T09:00:00Z, or how long ago, as in 90m, 12h or 7d", text)
 }
 
 type auditListCommand struct {
 	auditFilters
-	Since auditTime `placeholder:"TIME" help:"From this time: a date (UTC), RFC 3339, or how long ago, as in 90m."`
+	Since auditTime `placeholder:"TIME" help:"From this time: a date (UTC), RFC 3339, or how long ago, as in 90m or 7d."`
 	Until auditTime `placeholder:"TIME" help:"Before this time."`
 	Limit uint      `short:"n" default:"50" help:"How many events at most; 0 means all."`
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/postern/postern/internal/database/databasetest"
 	"github.com/postern/postern/internal/node"
 	"github.com/postern/postern/internal/node/nodetest"
+	"github.com/postern/postern/internal/wire"
 )
 
 // auditRig is an audit service, and `postern audit` pointed at it.
@@ -143,11 +144,20 @@ func TestAuditVerifyChecksAnExport(t *testing.T) {
 		"entry 9 was removed, with all":    entries[:9],
 		"entry 9 was changed or cut short": slices.Concat(entries[:9], []string{entries[9][:50]}),
 		"entry 10 was added":               slices.Concat(entries, entries[9:]),
-		"entry 0 was removed, and no":      slices.Concat([]string{hollow(entries[0])}, entries[1:]),
+		"entry 0 was removed":              slices.Concat([]string{hollow(entries[0])}, entries[1:]),
 		"rewritten, hashes and all":        slices.Concat(entries[:2], []string{string(auditlog.Entry{Index: 2, Hash: forgedHash[:], Leaf: forged}.AppendLine(nil))}, entries[3:]),
 	} {
 		rig.fails(want, "verify", rig.file(strings.Join(slices.Concat(header, changed), "")))
 	}
+	first, err := auditlog.NewReader(strings.NewReader(export))
+	if err != nil {
+		t.Fatal(err)
+	}
+	oldest, _ := first.Next()
+	first.Header.Pruned, first.Header.PrunedHashes = 1, oldest.Hash
+	rig.fails("entry 0 was removed, and no", "verify", rig.file(string(wire.Encode(first.Header))+"\n"+strings.Join(entries[1:], "")))
+	first.Header.Pruned = 3
+	rig.fails("do not fit", "verify", rig.file(string(wire.Encode(first.Header))))
 	rig.fails("no valid signature", "verify", rig.file(strings.Replace(export, `\n10\n`, `\n9\n`, 1)))
 	other := startAudit(t, databasetest.SQLite(t), 10)
 	other.fails("no valid signature", "verify", "--verifier-key", key)
@@ -158,24 +168,68 @@ func TestAuditVerifyChecksAnExport(t *testing.T) {
 
 func TestAuditVerifyPassesAPrunedLogAndShowsProgress(t *testing.T) {
 	rig := startAudit(t, databasetest.SQLite(t), 0)
-	old := audittest.Calls("acme", 10_100)
+	old := audittest.Calls("acme", 4200)
 	for _, event := range old {
 		event.At = timestamppb.New(time.Now().Add(-48 * time.Hour))
 	}
 	audittest.Deliver(t, rig.Node, old[:77]...)
+	tooOld := rig.file(rig.run("checkpoint"))
+	audittest.Deliver(t, rig.Node, old...)
+	atTheEdge := rig.file(rig.run("checkpoint"))
+	audittest.Deliver(t, rig.Node, audittest.Calls("acme", 10_005)...)
 	saved := rig.file(rig.run("checkpoint"))
-	audittest.Deliver(t, rig.Node, slices.Concat(old, audittest.Calls("acme", 5))...)
 	settings := nodetest.Settings(t)
 	settings.Limits.AuditRetention = 24 * 3_600_000
 	rig.Reload(settings)
 	nodetest.Eventually(t, "all that is old is pruned", func() bool {
-		return strings.Contains(rig.run("list", "--format", "jsonl", "--type", "audit.pruned"), `"prunedBefore":10100`)
+		return strings.Contains(rig.run("list", "--format", "jsonl", "--type", "audit.pruned"), `"prunedBefore":4200`)
 	})
 	out := rig.run("verify", "--checkpoint", saved)
-	for _, want := range []string{"checked 10000 of 10108 entries", "pruned the first 10100", "saved checkpoint of 77 entries"} {
+	for _, want := range []string{"checked 10000 of 10007 entries", "pruned the first 4200", "saved checkpoint of 14205 entries"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %q in:\n%s", want, out)
 		}
+	}
+	export := strings.Replace(rig.run("export"), "exported 10000 of 10007 entries (99%)\n", "", 1)
+	rig.run("verify", "--checkpoint", atTheEdge, rig.file(export))
+	rig.fails("covers 77 entries, and the first 4200 are pruned", "verify", "--checkpoint", tooOld)
+}
+
+func TestAuditVerifyCatchesARemovalThatPosesAsRetention(t *testing.T) {
+	db := databasetest.SQLite(t)
+	rig := startAudit(t, db, 10)
+	saved := rig.file(rig.run("checkpoint"))
+	rig.run("verify", "--max-pruned", "0")
+	audittest.Tamper(t, db, `UPDATE entries SET since = 0 WHERE pos % 1024 < 6`)
+	settings := nodetest.Settings(t)
+	settings.Limits.AuditRetention = 24 * 3_600_000
+	rig.Reload(settings)
+	nodetest.Eventually(t, "the fresh entries are pruned", func() bool { return strings.Contains(rig.run("list"), "audit.pruned") })
+
+	// Nothing in the log tells this from retention, so only the verifier's own bound can.
+	if out := rig.run("verify", "--checkpoint", saved); !strings.Contains(out, "--max-pruned") {
+		t.Errorf("no advice in:\n%s", out)
+	}
+	rig.run("verify", "--max-pruned", "6")
+	forged := strings.Replace(rig.run("export"), `"prunedHashes":"`, `"prunedHashes":"`+strings.Repeat("A", 86)+`==","was":"`, 1)
+	rig.fails("FAILED: the log was rewritten", "verify", rig.file(forged))
+	rig.fails("FAILED: entry 0 was pruned", "verify", "--max-pruned", "0")
+	rig.fails("FAILED: entry 5 was pruned", "verify", "--max-pruned", "5", rig.file(rig.run("export")))
+}
+
+func TestAuditVerifySaysFailedOfDamageAndOfNothingElse(t *testing.T) {
+	db := databasetest.SQLite(t)
+	rig := startAudit(t, db, 3)
+	for _, key := range []string{"verifier.key", ""} {
+		if err := rig.runTo(t.Context(), io.Discard, "verify", "--verifier-key", key); err == nil || strings.Contains(err.Error(), "FAILED") {
+			t.Errorf("the mistaken key %q gave %v", key, err)
+		}
+	}
+	rig.run("checkpoint")
+	audittest.Tamper(t, db, `UPDATE logs SET checkpoint = 'gone'`)
+	err := rig.runTo(t.Context(), io.Discard, "verify")
+	if err == nil || !strings.Contains(err.Error(), "FAILED") || !strings.Contains(err.Error(), "the stored checkpoint is not") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -203,6 +257,14 @@ func TestAuditListPagesAndExplainsMistakes(t *testing.T) {
 	for limit, want := range map[string]int{"0": 1200, "1001": 1001, "3": 3} {
 		if got := strings.Count(rig.run("list", "--format", "jsonl", "-n", limit), `{"agentId"`); got != want {
 			t.Errorf("--limit %s printed %d events", limit, got)
+		}
+	}
+	earlier := audittest.Calls("acme", 1)[0]
+	earlier.UserId, earlier.At = "earlier", timestamppb.New(time.Now().Add(-48*time.Hour))
+	audittest.Deliver(t, rig.Node, earlier)
+	for age, want := range map[string]bool{"3d": true, "1.5D": false, "49h": true} {
+		if got := strings.Contains(rig.run("list", "--user", "earlier", "--since", age), "earlier"); got != want {
+			t.Errorf("--since %s lists an event of two days ago: %v", age, got)
 		}
 	}
 	rig.fails("is not a time", "list", "--since", "yesterday")

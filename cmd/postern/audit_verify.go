@@ -41,8 +41,9 @@ func (c *auditCommand) openLog(ctx context.Context) (*liveLog, error) {
 		return nil, c.explain(err)
 	}
 	checkpoint := first.GetCheckpoint()
-	return &liveLog{audit: c, stream: stream, size: int64(checkpoint.GetSize()), header: auditlog.Header{
+	return &liveLog{audit: c, stream: stream, size: int64(checkpoint.GetSize()) - int64(first.GetPruned()), header: auditlog.Header{
 		Format: auditlog.Format, Checkpoint: checkpoint.GetNote(), VerifierKey: checkpoint.GetVerifierKey(), Problem: first.GetProblem(),
+		Pruned: int64(first.GetPruned()), PrunedHashes: first.GetPrunedHashes(),
 	}}, nil
 }
 
@@ -86,7 +87,7 @@ func (c *auditExportCommand) Run(ctx context.Context, audit *auditCommand, cli *
 		return fmt.Errorf("the export is not complete: %w", err)
 	}
 	if log.header.Problem != "" {
-		return fmt.Errorf("the export ends at the last checkpoint, because the log is damaged: %s", auditText(log.header.Problem))
+		return fmt.Errorf("the export has no new checkpoint, because the log is damaged: %s", auditText(log.header.Problem))
 	}
 	return nil
 }
@@ -106,7 +107,7 @@ func (c *auditExportCommand) write(out *bufio.Writer, log *liveLog, progress fun
 		case err != nil:
 		case verifiable:
 			_, err = out.Write(entry.AppendLine(out.AvailableBuffer()))
-		case len(entry.Leaf) > 0:
+		default:
 			var event *auditv1.Event
 			event, err = entry.Event()
 			if events = append(events, event); err == nil && len(events) == 1000 {
@@ -149,12 +150,13 @@ type auditVerifyCommand struct {
 	File        string   `arg:"" optional:"" help:"An export, or - for standard input. Without it, the live log."`
 	Checkpoint  string   `placeholder:"FILE" help:"A checkpoint saved earlier, which the log must extend."`
 	VerifierKey []string `placeholder:"KEY" sep:"none" help:"The public key that must have signed. Repeat it for a key that was replaced."`
+	MaxPruned   *uint64  `placeholder:"N" help:"Fail if more entries than this are pruned. Without retention, give 0."`
 }
 
 func (c *auditVerifyCommand) Run(ctx context.Context, audit *auditCommand, cli *kong.Context) error {
-	var trust auditlog.Trust
+	trust := auditlog.Trust{MaxPruned: c.MaxPruned}
 	for _, key := range c.VerifierKey {
-		trust.VerifierKeys = append(trust.VerifierKeys, strings.TrimSpace(key))
+		trust.VerifierKeys = append(trust.VerifierKeys, strings.TrimSpace(strings.TrimPrefix(key, "\uFEFF")))
 	}
 	if c.Checkpoint != "" {
 		saved, err := os.ReadFile(c.Checkpoint)
@@ -174,7 +176,10 @@ func (c *auditVerifyCommand) Run(ctx context.Context, audit *auditCommand, cli *
 	}
 	fmt.Fprintf(cli.Stdout, "OK: %s has %d entries, with the signed root %s\n", auditText(report.Origin), report.N, report.Hash)
 	if report.Pruned > 0 {
-		fmt.Fprintf(cli.Stdout, "Retention has pruned the first %d, of which only the hashes are left.\n", report.Pruned)
+		fmt.Fprintf(cli.Stdout, "Retention has pruned the first %d.\n", report.Pruned)
+	}
+	if report.Pruned > 0 && c.MaxPruned == nil {
+		fmt.Fprintln(cli.Stdout, "The log cannot show that they were due. To hold it to your retention period, pass --max-pruned.")
 	}
 	if trust.Saved != "" {
 		fmt.Fprintf(cli.Stdout, "It extends the saved checkpoint of %d entries.\n", report.Saved)

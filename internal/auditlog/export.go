@@ -26,6 +26,9 @@ type Header struct {
 	Format      string `json:"format"`
 	Checkpoint  string `json:"checkpoint"`
 	VerifierKey string `json:"verifierKey"`
+	// Pruned entries at the log's start are gone. PrunedHashes is the Frontier of their tree.
+	Pruned       int64  `json:"pruned,omitzero"`
+	PrunedHashes []byte `json:"prunedHashes,omitempty"`
 	// Problem is why the service would not sign a later checkpoint.
 	Problem string `json:"problem,omitempty"`
 }

@@ -56,6 +56,14 @@ func (f *Frontier) Bytes() []byte {
 	return data
 }
 
+// Peak returns the root of the nth complete subtree of 2^level leaves, if that is one of the edge's.
+func (f *Frontier) Peak(level int, n int64) (tlog.Hash, bool) {
+	if f.Size>>level != n+1 || n%2 == 1 {
+		return tlog.Hash{}, false
+	}
+	return f.peaks[bits.OnesCount64(uint64(n))], true
+}
+
 // Append adds a leaf's hash, and tells completed, if not nil, of each subtree that this completes.
 func (f *Frontier) Append(hash tlog.Hash, completed func(Node)) {
 	for level := 1; f.Size>>(level-1)&1 == 1; level++ {

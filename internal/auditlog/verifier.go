@@ -10,7 +10,7 @@ import (
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
 )
 
-// Entry is a leaf, and its hash as recorded when it was stored. A pruned entry has only the hash.
+// Entry is a leaf, and its hash as recorded when it was stored.
 type Entry struct {
 	Index int64
 	Hash  []byte
@@ -46,8 +46,8 @@ type Verifier struct {
 	saved  *tlog.Tree
 	tree   Frontier
 	start  int64
-	// hollow entries at the start have no leaf; the log's own "audit.pruned" events excuse those below excused.
-	hollow, excused int64
+	// excused is how many entries the log's own "audit.pruned" events say are gone.
+	excused int64
 	// absent says what became of the entry that is due, unless it turns up later.
 	absent string
 }
@@ -56,9 +56,6 @@ type Verifier struct {
 func NewVerifier(start Frontier, signed tlog.Tree, saved *tlog.Tree) *Verifier {
 	return &Verifier{signed: signed, saved: saved, tree: start, start: start.Size}
 }
-
-// Pruned is how many of the entries so far had no leaf.
-func (v *Verifier) Pruned() int64 { return v.hollow }
 
 // Add takes the next entry. After an error the Verifier is of no more use.
 func (v *Verifier) Add(entry Entry) error {
@@ -87,15 +84,17 @@ func (v *Verifier) Add(entry Entry) error {
 		return nil
 	case !intact || entry.Index != due:
 		return Tampered("entry %d was changed", due)
-	case len(entry.Leaf) == 0 && v.start+v.hollow < due:
-		return Tampered("entry %d was removed", due)
 	case len(entry.Leaf) == 0:
-		v.hollow++
+		return Tampered("entry %d was removed", due)
 	case string(typeKey.In(entry.Leaf)) == `"`+TypePruned+`"`:
 		before, _ := strconv.ParseInt(string(prunedKey.In(entry.Leaf)), 10, 64)
 		v.excused = max(v.excused, before)
 	}
 	v.tree.Append(tlog.Hash(entry.Hash), nil)
+	return v.checkSaved()
+}
+
+func (v *Verifier) checkSaved() error {
 	if v.saved != nil && v.tree.Size == v.saved.N && v.tree.Tree() != *v.saved {
 		return Tampered("the log was rewritten, hashes and all, somewhere in entries 0 to %d: they are not those of the saved checkpoint", v.saved.N-1)
 	}
@@ -106,8 +105,6 @@ func (v *Verifier) Add(entry Entry) error {
 func (v *Verifier) Finish() error {
 	size := v.tree.Size
 	switch {
-	case v.hollow > 0 && v.start+v.hollow > v.excused && v.absent == "" && size == v.signed.N:
-		return Tampered("entry %d was removed, and no %s event accounts for it", max(v.start, v.excused), TypePruned)
 	case v.absent != "":
 		return Tampered("entry %d was %s", size, v.absent)
 	case size < v.signed.N:
@@ -115,7 +112,7 @@ func (v *Verifier) Finish() error {
 	case v.tree.Tree() != v.signed:
 		first := v.start
 		if v.saved != nil && v.saved.N < size {
-			first = v.saved.N
+			first = max(first, v.saved.N)
 		}
 		return Tampered("the log was rewritten, hashes and all, somewhere in entries %d to %d: they are not those that the checkpoint signs", first, size-1)
 	case v.saved != nil && size < v.saved.N:

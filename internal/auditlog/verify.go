@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 )
 
@@ -15,6 +16,8 @@ type Trust struct {
 	VerifierKeys []string
 	// Saved is the text of an earlier checkpoint, or "".
 	Saved string
+	// MaxPruned, if not nil, is how many entries retention can have removed by now.
+	MaxPruned *uint64
 }
 
 // Report describes a log that verified.
@@ -29,14 +32,29 @@ type Report struct {
 // A log that fails gives a *TamperError, and any other error means that there is no verdict.
 func Verify(header Header, next func() (Entry, error), trust Trust, progress func(done, total int64)) (Report, error) {
 	keys := trust.VerifierKeys
+	for _, key := range keys {
+		if _, err := note.NewVerifier(key); err != nil {
+			return Report{}, fmt.Errorf("%.200q is not a verifier key. Give the line that `postern audit checkpoint --verifier-key` prints, not a file's name", key)
+		}
+	}
 	if len(keys) == 0 {
 		keys = []string{header.VerifierKey}
+	}
+	if header.Checkpoint == "" && header.Problem != "" {
+		return Report{}, Tampered("the service has no checkpoint to show: %q", header.Problem)
 	}
 	signed, err := OpenCheckpoint(header.Checkpoint, keys...)
 	if err != nil {
 		return Report{}, Tampered("the log's checkpoint %v", err)
 	}
-	report := Report{Checkpoint: signed}
+	gone, err := ParseFrontier(header.Pruned, header.PrunedHashes)
+	if err != nil || gone.Size > signed.N {
+		return Report{}, Tampered("the hashes of the %d pruned entries do not fit a log of %d", header.Pruned, signed.N)
+	}
+	if trust.MaxPruned != nil && uint64(gone.Size) > *trust.MaxPruned {
+		return Report{}, Tampered("entry %d was pruned: the first %d are gone, and --max-pruned allows %[1]d", *trust.MaxPruned, gone.Size)
+	}
+	report := Report{Checkpoint: signed, Pruned: gone.Size}
 	var earlier *tlog.Tree
 	if trust.Saved != "" {
 		saved, err := openSaved(trust.Saved, signed.Origin, keys)
@@ -45,21 +63,29 @@ func Verify(header Header, next func() (Entry, error), trust Trust, progress fun
 		}
 		earlier, report.Saved = &saved.Tree, saved.N
 	}
-	verifier := NewVerifier(Frontier{}, signed.Tree, earlier)
+	verifier := NewVerifier(gone, signed.Tree, earlier)
+	err = verifier.checkSaved()
 	for done := int64(1); err == nil; done++ {
 		var entry Entry
 		if entry, err = next(); err == nil {
 			err = verifier.Add(entry)
-			progress(done, signed.N)
+			progress(done, signed.N-gone.Size)
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = verifier.Finish()
 	}
-	if err == nil && header.Problem != "" {
+	switch {
+	case err != nil:
+	case header.Problem != "":
 		err = Tampered("the signed entries are intact, but the service refuses to sign its log: %q", header.Problem)
+	case verifier.excused < gone.Size:
+		err = Tampered("entry %d was removed, and no %s event accounts for it", verifier.excused, TypePruned)
+	case report.Saved > 0 && report.Saved < gone.Size:
+		// To pass would let anyone shake a checkpoint off by pruning past it.
+		err = fmt.Errorf("the log matches its own checkpoint, but cannot be compared with the saved one: that covers %d entries, and the first %d are pruned. "+
+			"If it is older than your retention period, give a later one; if not, entries were removed too early", report.Saved, gone.Size)
 	}
-	report.Pruned = verifier.Pruned()
 	return report, err
 }
 

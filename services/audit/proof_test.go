@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/auditlog/audittest"
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/database/databasetest"
+	"github.com/postern/postern/internal/node/backendtest"
 	"github.com/postern/postern/internal/node/nodetest"
 )
 
@@ -47,20 +48,29 @@ func TestProofsHoldBeforeAndAfterPruning(t *testing.T) {
 			event.At = timestamppb.New(time.Now().Add(-time.Hour))
 		}
 		var saved []*auditv1.Checkpoint
-		for _, size := range []int{1, 2, 255, 256, 257, 1024, 1099, 1400} {
+		for _, size := range []int{1, 2, 255, 256, 257, 1024, 1099, 1100, 1101, 1280, 1400} {
 			audittest.Deliver(t, n, events[:size]...)
 			saved = append(saved, checkpointOf(t, client))
 		}
 		check := func(pruned uint64) {
 			for _, earlier := range saved {
-				checkConsistency(t, client, earlier, checkpointOf(t, client))
+				if earlier.GetSize() >= pruned {
+					checkConsistency(t, client, earlier, checkpointOf(t, client))
+				} else if _, err := client.GetConsistencyProof(t.Context(), &auditv1.GetConsistencyProofRequest{OldSize: earlier.GetSize()}); connect.CodeOf(err) != connect.CodeInvalidArgument {
+					t.Errorf("a proof from the size %d: %v", earlier.GetSize(), err)
+				}
 				index := earlier.GetSize() - 1
-				proof := must(client.GetInclusionProof(t.Context(), &auditv1.GetInclusionProofRequest{Index: index}))
+				proof, err := client.GetInclusionProof(t.Context(), &auditv1.GetInclusionProofRequest{Index: index})
+				if index < pruned && connect.CodeOf(err) == connect.CodeInvalidArgument {
+					continue
+				} else if err != nil {
+					t.Fatalf("entry %d: %v", index, err)
+				}
 				tree, entry := must(auditlog.OpenCheckpoint(proof.GetCheckpoint().GetNote(), earlier.GetVerifierKey())), proof.GetEntry()
 				if err := tlog.CheckRecord(hashes(proof.GetHashes()), tree.N, tree.Hash, int64(index), tlog.Hash(entry.GetHash())); err != nil {
 					t.Errorf("entry %d: %v", index, err)
 				}
-				if whole := tlog.RecordHash([]byte(entry.GetLeaf())) == tlog.Hash(entry.GetHash()); whole != (index >= pruned) {
+				if tlog.RecordHash([]byte(entry.GetLeaf())) != tlog.Hash(entry.GetHash()) {
 					t.Errorf("entry %d has the leaf %q", index, entry.GetLeaf())
 				}
 			}
@@ -77,6 +87,9 @@ func TestProofsHoldBeforeAndAfterPruning(t *testing.T) {
 		}
 		if state := must(client.GetLogState(t.Context(), &auditv1.GetLogStateRequest{})); !state.GetVerified() || state.GetPruned() != 1100 || state.GetChecked() != 301 {
 			t.Errorf("got %v", state)
+		}
+		if nodes := backendtest.Rows(t, backendtest.Database(t, db, "audit"), "nodes"); nodes != 1 {
+			t.Errorf("%d of the tree's nodes are left, and only that of entries 1024 to 1279 is needed", nodes)
 		}
 	})
 }

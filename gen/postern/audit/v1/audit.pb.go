@@ -760,9 +760,13 @@ func (*ExportLogRequest) Descriptor() ([]byte, []int) {
 type ExportLogResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Checkpoint *Checkpoint            `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	// Why the service would not sign the log as it is now. The checkpoint is then the last that it did sign.
-	Problem       string   `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
-	Entries       []*Entry `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Why the service would not sign the log as it is now. The checkpoint is then the last that it did sign, if that is readable.
+	Problem string   `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	Entries []*Entry `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
+	// With the checkpoint: how many entries retention has removed from the start of the log.
+	Pruned uint64 `protobuf:"varint,4,opt,name=pruned,proto3" json:"pruned,omitempty"`
+	// The 32-byte roots of the complete subtrees that those entries form, the largest first.
+	PrunedHashes  []byte `protobuf:"bytes,5,opt,name=pruned_hashes,json=prunedHashes,proto3" json:"pruned_hashes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,13 +822,27 @@ func (x *ExportLogResponse) GetEntries() []*Entry {
 	return nil
 }
 
+func (x *ExportLogResponse) GetPruned() uint64 {
+	if x != nil {
+		return x.Pruned
+	}
+	return 0
+}
+
+func (x *ExportLogResponse) GetPrunedHashes() []byte {
+	if x != nil {
+		return x.PrunedHashes
+	}
+	return nil
+}
+
 // A leaf of the tree.
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index *uint64                `protobuf:"varint,1,opt,name=index,proto3,oneof" json:"index,omitempty"`
 	// SHA-256 of a zero byte and the leaf, as recorded when the entry was stored.
 	Hash []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
-	// The event as canonical JSON. Empty if retention has removed it.
+	// The event as canonical JSON.
 	Leaf          string `protobuf:"bytes,3,opt,name=leaf,proto3" json:"leaf,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1043,7 +1061,8 @@ func (x *GetCheckpointResponse) GetCheckpoint() *Checkpoint {
 
 type GetInclusionProofRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// An entry that retention has not removed.
+	Index uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	// The size of a checkpoint. Left out, a new checkpoint is signed and answered.
 	Size          uint64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1155,8 +1174,9 @@ func (x *GetInclusionProofResponse) GetCheckpoint() *Checkpoint {
 }
 
 type GetConsistencyProofRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	OldSize uint64                 `protobuf:"varint,1,opt,name=old_size,json=oldSize,proto3" json:"old_size,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0, or at least the number of entries that retention has removed.
+	OldSize uint64 `protobuf:"varint,1,opt,name=old_size,json=oldSize,proto3" json:"old_size,omitempty"`
 	// The size of a later checkpoint. Left out, a new checkpoint is signed and answered.
 	Size          uint64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1474,13 +1494,15 @@ const file_postern_audit_v1_audit_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"G\n" +
 	"\x16AppendApprovalResponse\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.postern.audit.v1.EventR\x05event\"\x12\n" +
-	"\x10ExportLogRequest\"\x9e\x01\n" +
+	"\x10ExportLogRequest\"\xdb\x01\n" +
 	"\x11ExportLogResponse\x12<\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2\x1c.postern.audit.v1.CheckpointR\n" +
 	"checkpoint\x12\x18\n" +
 	"\aproblem\x18\x02 \x01(\tR\aproblem\x121\n" +
-	"\aentries\x18\x03 \x03(\v2\x17.postern.audit.v1.EntryR\aentries\"T\n" +
+	"\aentries\x18\x03 \x03(\v2\x17.postern.audit.v1.EntryR\aentries\x12\x16\n" +
+	"\x06pruned\x18\x04 \x01(\x04R\x06pruned\x12#\n" +
+	"\rpruned_hashes\x18\x05 \x01(\fR\fprunedHashes\"T\n" +
 	"\x05Entry\x12\x19\n" +
 	"\x05index\x18\x01 \x01(\x04H\x00R\x05index\x88\x01\x01\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x12\n" +

@@ -22,13 +22,17 @@ func (l *Ledger) Export(ctx context.Context, caller keys.Caller, send func(*audi
 	defer done()
 	log, checkpoint, err := l.sign(ctx, caller.Tenant)
 	problem, failed := finding(err)
-	if failed != nil || checkpoint == nil {
+	if failed != nil {
+		return failed
+	}
+	if err := send(&auditv1.ExportLogResponse{Checkpoint: checkpoint, Problem: problem, Pruned: uint64(log.Pruned), PrunedHashes: log.PrunedHashes}); err != nil {
 		return err
 	}
-	if err := send(&auditv1.ExportLogResponse{Checkpoint: checkpoint, Problem: problem}); err != nil {
-		return err
+	end := log.Size
+	if checkpoint != nil {
+		end = int64(checkpoint.GetSize())
 	}
-	return l.walk(ctx, log, 0, int64(checkpoint.GetSize()), func(entries []auditlog.Entry) error {
+	return l.walk(ctx, log, log.Pruned, end, func(entries []auditlog.Entry) error {
 		message := &auditv1.ExportLogResponse{Entries: make([]*auditv1.Entry, len(entries))}
 		for i, entry := range entries {
 			message.Entries[i] = entryMessage(entry)
@@ -88,6 +92,9 @@ func (l *Ledger) ProveInclusion(ctx context.Context, caller keys.Caller, r *audi
 	if r.GetIndex() >= uint64(size) {
 		return nil, keys.ErrInvalid.New("index must be less than the tree's size, %d.", size)
 	}
+	if r.GetIndex() < uint64(log.Pruned) {
+		return nil, keys.ErrInvalid.New("index must be at least %d: retention has pruned the entries before.", log.Pruned)
+	}
 	answer, index := &auditv1.GetInclusionProofResponse{Checkpoint: checkpoint}, int64(r.GetIndex())
 	err = l.walk(ctx, log, index, index+1, func(entries []auditlog.Entry) error {
 		if len(entries) == 0 {
@@ -112,6 +119,9 @@ func (l *Ledger) ProveConsistency(ctx context.Context, caller keys.Caller, r *au
 	}
 	if r.GetOldSize() > uint64(size) {
 		return nil, keys.ErrInvalid.New("oldSize is more than the tree's size, %d. If a checkpoint has that size, the log was truncated.", size)
+	}
+	if r.GetOldSize() > 0 && r.GetOldSize() < uint64(log.Pruned) {
+		return nil, keys.ErrInvalid.New("oldSize must be at least %d: retention has pruned the entries before.", log.Pruned)
 	}
 	var proof tlog.TreeProof
 	if r.GetOldSize() > 0 { // every tree extends the empty one

@@ -83,6 +83,9 @@ func (l *Ledger) checkExtends(ctx context.Context, log store.Log, tree, earlier 
 		return auditlog.Tampered("entry %d was removed, with all after it: %d entries were signed", tree.N, earlier.N)
 	}
 	proof, err := tlog.ProveTree(tree.N, earlier.N, l.store.Tree(ctx, log))
+	if errors.Is(err, store.ErrPruned) {
+		return nil // none of the entries that it signed is left to protect
+	}
 	if err == nil && tlog.CheckTree(proof, tree.N, tree.Hash, earlier.N, earlier.Hash) != nil {
 		return auditlog.Tampered("the stored tree does not extend the %d entries that were signed", earlier.N)
 	}

@@ -19,7 +19,7 @@ const pruneRun = 4096
 
 var typeKey = auditlog.KeyOf("type")
 
-// Prune reduces a run of the oldest entries to their hashes, if they are older than keep, and says so in the log.
+// Prune removes a run of the oldest entries, if they are older than keep, and says so in the log.
 // It reports whether more may be due.
 func (s *Store) Prune(ctx context.Context, tenant string, keep time.Duration) (more bool, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
@@ -32,17 +32,30 @@ func (s *Store) Prune(ctx context.Context, tenant string, keep time.Duration) (m
 		if err != nil || len(hashes) == 0 {
 			return err
 		}
-		end := l.Pruned + int64(len(hashes)/tlog.HashSize)
-		more = end == l.Pruned+pruneRun
+		gone, err := storedFrontier(l.Pruned, l.PrunedHashes)
+		if err != nil {
+			return err
+		}
+		for _, hash := range hashes {
+			gone.Append(hash, nil)
+		}
+		end := gone.Size
+		more = len(hashes) == pruneRun
+		var levels [][]any
+		for level := storedLevel; end>>level > 0; level++ {
+			levels = append(levels, []any{l.id, level, end >> level})
+		}
+		if _, err := tx.ExecEach(`DELETE FROM nodes WHERE log = $1 AND level = $2 AND n < $3`, levels); err != nil {
+			return err
+		}
 		for _, step := range []struct {
 			query string
 			args  []any
 		}{
-			{`INSERT INTO pruned (pos, hashes) VALUES ($1, $2)`, []any{l.pos(l.Pruned), hashes}},
 			{`DELETE FROM entries WHERE pos >= $1 AND pos < $2`, []any{l.pos(l.Pruned), l.pos(end)}},
 			{`DELETE FROM blocks WHERE log = $1 AND field {in $2} AND block < $3`, []any{l.id, columnNames, end / blockSize}},
 			{`DELETE FROM counts WHERE log = $1 AND width IN (60, 3600) AND start < $2 AND start + width <= $2`, []any{l.id, cutoff / 1000}},
-			{`UPDATE logs SET pruned = $1 WHERE id = $2`, []any{end, l.id}},
+			{`UPDATE logs SET pruned = $1, pruned_edge = $2 WHERE id = $3`, []any{end, gone.Bytes(), l.id}},
 		} {
 			if _, err := tx.Exec(step.query, step.args...); err != nil {
 				return err
@@ -58,7 +71,7 @@ func (s *Store) Prune(ctx context.Context, tenant string, keep time.Duration) (m
 }
 
 // expired returns the hashes of the run of oldest entries that are due.
-func expired(tx *database.Tx, l Log, cutoff int64) (hashes []byte, err error) {
+func expired(tx *database.Tx, l Log, cutoff int64) (hashes []tlog.Hash, err error) {
 	next, worthwhile := l.Pruned, false
 	err = tx.Query(`SELECT pos, since, hash, leaf FROM entries WHERE pos >= $1 AND pos < $2 ORDER BY pos`,
 		l.pos(l.Pruned), l.pos(l.Pruned+pruneRun)).Each(func(row database.Row) error {
@@ -76,7 +89,7 @@ func expired(tx *database.Tx, l Log, cutoff int64) (hashes []byte, err error) {
 		}
 		// An idle log would otherwise prune its last "audit.pruned" event, and add another, for ever.
 		worthwhile = worthwhile || string(typeKey.In(leaf)) != `"`+auditlog.TypePruned+`"`
-		hashes = append(hashes, recorded...)
+		hashes = append(hashes, tlog.Hash(recorded))
 		next++
 		return nil
 	})
@@ -87,22 +100,4 @@ func expired(tx *database.Tx, l Log, cutoff int64) (hashes []byte, err error) {
 		hashes = nil
 	}
 	return hashes, err
-}
-
-// eachPruned visits the pruned entries in [from, to).
-func (s *Store) eachPruned(ctx context.Context, l Log, from, to int64, visit func(auditlog.Entry)) error {
-	return s.db.Query(ctx, `SELECT pos, hashes FROM pruned WHERE pos >= $1 AND pos < $2 ORDER BY pos`,
-		l.pos(max(from-pruneRun, 0)), l.pos(to)).Each(func(row database.Row) error {
-		var pos int64
-		var hashes []byte
-		if err := row.Scan(&pos, &hashes); err != nil {
-			return err
-		}
-		for index := pos - l.pos(0); len(hashes) >= tlog.HashSize; index, hashes = index+1, hashes[tlog.HashSize:] {
-			if from <= index && index < to {
-				visit(auditlog.Entry{Index: index, Hash: hashes[:tlog.HashSize]})
-			}
-		}
-		return nil
-	})
 }

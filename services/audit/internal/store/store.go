@@ -30,8 +30,10 @@ func Open(ctx context.Context, db *database.DB, log *slog.Logger) (*Store, error
 // Log is one tenant's log at one moment. Before the tenant's first event it is empty, and its id is 0.
 type Log struct {
 	Tenant string
-	// Size entries were ever stored, and the first Pruned of them have only their hash left.
+	// Size entries were ever stored, and the first Pruned of them are gone.
 	Size, Pruned int64
+	// PrunedHashes is the tree's right edge at the size Pruned.
+	PrunedHashes []byte
 	// Checkpoint is the last signed note, or "".
 	Checkpoint, VerifierKey string
 	SignedAt                int64
@@ -43,8 +45,10 @@ type Log struct {
 }
 
 // Frontier returns the tree's right edge.
-func (l Log) Frontier() (auditlog.Frontier, error) {
-	frontier, err := auditlog.ParseFrontier(l.Size, l.frontier)
+func (l Log) Frontier() (auditlog.Frontier, error) { return storedFrontier(l.Size, l.frontier) }
+
+func storedFrontier(size int64, data []byte) (auditlog.Frontier, error) {
+	frontier, err := auditlog.ParseFrontier(size, data)
 	if err != nil {
 		return frontier, auditlog.Tampered("%v", err)
 	}
@@ -53,10 +57,10 @@ func (l Log) Frontier() (auditlog.Frontier, error) {
 
 func (l Log) pos(index int64) int64 { return l.id<<indexBits + index }
 
-const selectLog = `SELECT id, tenant, size, pruned, frontier, checkpoint, verifier_key, signed_at, {now} FROM logs `
+const selectLog = `SELECT id, tenant, size, pruned, pruned_edge, frontier, checkpoint, verifier_key, signed_at, {now} FROM logs `
 
 func scanLog(row database.Row) (l Log, err error) {
-	err = row.Scan(&l.id, &l.Tenant, &l.Size, &l.Pruned, &l.frontier, &l.Checkpoint, &l.VerifierKey, &l.SignedAt, &l.Now)
+	err = row.Scan(&l.id, &l.Tenant, &l.Size, &l.Pruned, &l.PrunedHashes, &l.frontier, &l.Checkpoint, &l.VerifierKey, &l.SignedAt, &l.Now)
 	return l, err
 }
 
@@ -134,13 +138,8 @@ const MaxBytes = 2 << 20
 var errEnough = errors.New("enough was read")
 
 // Entries returns what the database has of the entries in [from, to), oldest first, and the index at which to go on.
-// It stops early at MaxBytes, and at the end of the pruned entries.
+// It stops early at MaxBytes.
 func (s *Store) Entries(ctx context.Context, l Log, from, to int64) (entries []auditlog.Entry, next int64, err error) {
-	if from < l.Pruned {
-		to = min(to, l.Pruned)
-		err = s.eachPruned(ctx, l, from, to, func(entry auditlog.Entry) { entries = append(entries, entry) })
-		return entries, to, err
-	}
 	size := 0
 	err = s.db.Query(ctx, selectEntries+`WHERE pos >= $1 AND pos < $2 ORDER BY pos`, l.pos(from), l.pos(to)).Each(func(row database.Row) error {
 		entry, err := scanEntry(row)

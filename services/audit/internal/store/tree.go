@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,23 +14,46 @@ import (
 // storedLevel is the lowest level of the tree that is stored: one node for 128 entries, instead of two for each.
 const storedLevel = 8
 
+// ErrPruned means that a part of the tree went with its entries. What the entries that are left need is always kept.
+var ErrPruned = errors.New("retention has pruned that part of the tree")
+
 // Tree reads the log's hashes for package tlog.
 func (s *Store) Tree(ctx context.Context, l Log) tlog.HashReader {
 	return tlog.HashReaderFunc(func(indexes []int64) (hashes []tlog.Hash, err error) {
-		hashes = make([]tlog.Hash, len(indexes))
-		for i, index := range indexes {
-			level, n := tlog.SplitStoredHashIndex(index)
-			if level < storedLevel {
-				hashes[i], err = s.computeNode(ctx, l, n<<level, (n+1)<<level)
-			} else {
-				hashes[i], err = s.readNode(ctx, l, level, n)
+		for len(hashes) < len(indexes) {
+			level, n := tlog.SplitStoredHashIndex(indexes[len(hashes)])
+			hash, err := s.node(ctx, l, level, n)
+			if err == nil {
+				hashes = append(hashes, hash)
+				continue
 			}
-			if err != nil {
-				return nil, err
+			// A gap that retention made since l was read must not pass for tampering.
+			now, unread := s.Log(ctx, l.Tenant)
+			if unread != nil || now.Pruned <= l.Pruned {
+				return nil, cmp.Or(unread, err)
 			}
+			l = now
 		}
 		return hashes, nil
 	})
+}
+
+func (s *Store) node(ctx context.Context, l Log, level int, n int64) (tlog.Hash, error) {
+	switch from, to := n<<level, (n+1)<<level; {
+	case to <= l.Pruned:
+		gone, err := storedFrontier(l.Pruned, l.PrunedHashes)
+		if hash, kept := gone.Peak(level, n); kept {
+			return hash, nil
+		}
+		return tlog.Hash{}, cmp.Or(err, ErrPruned)
+	case level >= storedLevel:
+		return s.readNode(ctx, l, level, n)
+	case from >= l.Pruned:
+		return s.computeNode(ctx, l, from, to)
+	}
+	left, noLeft := s.node(ctx, l, level-1, 2*n)
+	right, noRight := s.node(ctx, l, level-1, 2*n+1)
+	return tlog.NodeHash(left, right), cmp.Or(noLeft, noRight)
 }
 
 func (s *Store) readNode(ctx context.Context, l Log, level int, n int64) (tlog.Hash, error) {
@@ -46,7 +70,6 @@ func (s *Store) readNode(ctx context.Context, l Log, level int, n int64) (tlog.H
 
 func (s *Store) computeNode(ctx context.Context, l Log, from, to int64) (tlog.Hash, error) {
 	hashes := make([][]byte, to-from)
-	missing := len(hashes)
 	err := s.db.Query(ctx, `SELECT pos, hash FROM entries WHERE pos >= $1 AND pos < $2`, l.pos(from), l.pos(to)).Each(func(row database.Row) error {
 		var pos int64
 		var hash []byte
@@ -54,13 +77,8 @@ func (s *Store) computeNode(ctx context.Context, l Log, from, to int64) (tlog.Ha
 			return err
 		}
 		hashes[pos-l.pos(from)] = hash
-		missing--
 		return nil
 	})
-	// In this order of reading, an entry that is being pruned is found in one table or the other.
-	if err == nil && missing > 0 {
-		err = s.eachPruned(ctx, l, from, to, func(entry auditlog.Entry) { hashes[entry.Index-from] = entry.Hash })
-	}
 	if err != nil {
 		return tlog.Hash{}, err
 	}

@@ -123,7 +123,7 @@ type AuditServiceClient interface {
 	CountCalls(context.Context, *v1.CountCallsRequest) (*v1.CountCallsResponse, error)
 	// Records that the application's back end witnessed an approval. A repeat stores nothing new.
 	AppendApproval(context.Context, *v1.AppendApprovalRequest) (*v1.AppendApprovalResponse, error)
-	// Streams a signed checkpoint and then every entry that it covers, oldest first.
+	// Streams a signed checkpoint and then every entry that it covers and retention has left, oldest first.
 	ExportLog(context.Context, *v1.ExportLogRequest) (AuditServiceExportLogClientStream, error)
 	// Signs the log as it is now.
 	GetCheckpoint(context.Context, *v1.GetCheckpointRequest) (*v1.GetCheckpointResponse, error)
@@ -191,7 +191,7 @@ type AuditServiceHandler interface {
 	CountCalls(context.Context, *v1.CountCallsRequest) (*v1.CountCallsResponse, error)
 	// Records that the application's back end witnessed an approval. A repeat stores nothing new.
 	AppendApproval(context.Context, *v1.AppendApprovalRequest) (*v1.AppendApprovalResponse, error)
-	// Streams a signed checkpoint and then every entry that it covers, oldest first.
+	// Streams a signed checkpoint and then every entry that it covers and retention has left, oldest first.
 	ExportLog(context.Context, *v1.ExportLogRequest, AuditServiceExportLogServerStream) error
 	// Signs the log as it is now.
 	GetCheckpoint(context.Context, *v1.GetCheckpointRequest) (*v1.GetCheckpointResponse, error)

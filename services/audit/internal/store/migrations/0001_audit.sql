@@ -4,7 +4,9 @@ CREATE TABLE logs (
   tenant       {text} NOT NULL UNIQUE,
   size         BIGINT NOT NULL DEFAULT 0,
   pruned       BIGINT NOT NULL DEFAULT 0,
+  -- The tree's right edge, and the edge that it had at the size "pruned": all that is left of those entries.
   frontier     BYTEA,
+  pruned_edge  BYTEA,
   checkpoint   TEXT NOT NULL DEFAULT '',
   verifier_key TEXT NOT NULL DEFAULT '',
   signed_size  BIGINT NOT NULL DEFAULT 0,
@@ -21,12 +23,6 @@ CREATE TABLE entries (
   leaf  TEXT NOT NULL
 );
 CREATE UNIQUE INDEX entries_by_id ON entries (log, id);
-
--- The leaf hashes of pruned entries, in runs that start at pos.
-CREATE TABLE pruned (
-  pos    {serial},
-  hashes BYTEA NOT NULL
-);
 
 -- The tree's upper levels. The lower ones are computed from the leaf hashes.
 CREATE TABLE nodes (
