@@ -20,6 +20,7 @@ import (
 type embedded struct {
 	*server.Server
 	config Config
+	log    *slog.Logger
 	// password is that of Postern's own user, which cannot connect over the network at all.
 	password string
 
@@ -28,7 +29,7 @@ type embedded struct {
 }
 
 func embed(c Config, log *slog.Logger) (*embedded, error) {
-	e := &embedded{config: c, password: rand.Text()}
+	e := &embedded{config: c, log: log, password: rand.Text()}
 	e.accounts = e.accountsFor(c.Consumers)
 	options, err := e.options(e.accounts)
 	if err != nil {
@@ -52,6 +53,8 @@ func embed(c Config, log *slog.Logger) (*embedded, error) {
 	return nil, err
 }
 
+func (e *embedded) storeDir() string { return filepath.Join(e.config.Dir, "nats") }
+
 func (e *embedded) accountsFor(consumers []*config.Consumer) string {
 	return accounts(soleUser(fmt.Sprintf(`password: %q, allowed_connection_types: ["IN_PROCESS"]`, e.password)), consumers)
 }
@@ -62,7 +65,7 @@ func (e *embedded) options(accounts string) (*server.Options, error) {
 		return nil, err
 	}
 	options.NoSigs, options.NoLog, options.DontListen = true, true, e.config.Listen == ""
-	options.JetStream, options.StoreDir = true, filepath.Join(e.config.Dir, "nats")
+	options.JetStream, options.StoreDir, options.JetStreamMaxStore = true, e.storeDir(), wholeDisk
 	// An event leaves the outbox once the stream has acknowledged it, so that must mean "on disk".
 	options.SyncAlways = true
 	if options.DontListen {

@@ -30,9 +30,15 @@ func message(event events.Message) *nats.Msg {
 }
 
 // EnsureStream creates the family's stream, or sets the retention of the one that is there and keeps the rest of its settings.
+// Call it again after Store has failed.
 func (b *Bus) EnsureStream(ctx context.Context, family events.Family, retention time.Duration) error {
 	if err := b.Down(); err != nil {
 		return err
+	}
+	if b.embedded != nil {
+		if err := b.embedded.mend(); err != nil {
+			return fmt.Errorf("open the stream %s again: %w", family.Stream, err)
+		}
 	}
 	wanted := jetstream.StreamConfig{Name: family.Stream, Subjects: []string{family.Prefix() + ">"}}
 	if b.ConnectedClusterName() != "" {
