@@ -3,6 +3,7 @@ package surface_test
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -219,6 +220,26 @@ func TestTheLineMovesOnWhenAnApprovalRunsOut(t *testing.T) {
 	asking()
 	agent.Call("GET", "/v1/surface/requests/r1?waitMs=45000", nil).Is(200, "response.error.code", "GATEWAY_APPROVAL_TIMEOUT", "response.error.executed", "unknown")
 	agent.Invoke("r2", "add", nil).Is(200)
+}
+
+func TestDeadlinesDoNotDependOnThePagesClock(t *testing.T) {
+	g := onSQLite(t)
+	for _, off := range []time.Duration{-time.Hour, time.Hour} {
+		page, agent := g.Paired("ann")
+		asking := agent.Start("r1", "hold")
+		request, before := page.Frame("request.id", "r1"), time.Now()
+		page.Send(object{"type": "approval_pending", "requestId": request.Text("requestId"), "now": before.Add(off).UnixMilli(),
+			"approval": object{"expiresAt": before.Add(off + time.Minute).UnixMilli()}})
+		expiresAt, _ := strconv.ParseInt(asking().Is(202).Text("approval.expiresAt"), 10, 64)
+		if asked := expiresAt - time.Minute.Milliseconds(); asked < before.UnixMilli() || asked > time.Now().UnixMilli() {
+			t.Errorf("with a clock %v off, a minute from %v ends at %v", off, before, time.UnixMilli(expiresAt))
+		}
+	}
+	code := g.Session("bob").Connect().Code()
+	expiresAt, _ := strconv.ParseInt(code.Text("expiresAt"), 10, 64)
+	if now, _ := strconv.ParseInt(code.Text("now"), 10, 64); time.UnixMilli(expiresAt).Sub(time.UnixMilli(now)).Round(time.Minute) != 2*time.Minute {
+		t.Errorf("a page cannot count down to the end of %s", code.JSON)
+	}
 }
 
 func TestAPageMayNotRunWhatIsApprovedAfterARevocation(t *testing.T) {

@@ -1,4 +1,5 @@
 // The page's side of pling.bridge/0.1, across all the sockets of one page session.
+import { deadline } from "./gateway.js";
 import { encode, fits, isObject } from "./json.js";
 
 /** @import { Link } from "./host.js" */
@@ -119,7 +120,8 @@ export class Bridge {
     } else if (type === "session_state") {
       this.#checks.get(requestId)?.(frame.live === true);
     } else if (type === "grant_request") {
-      this.#listener.grant(frame, (decision) => this.#send({ type: "grant_decision", requestId, decision }));
+      const grant = { ...frame.grant, confirmBy: deadline(frame.grant?.confirmBy, frame.now) };
+      this.#listener.grant({ requestId, grant }, (decision) => this.#send({ type: "grant_decision", requestId, decision }));
     } else if (type === "request" && typeof requestId === "string") {
       void this.#answer(frame);
     }
@@ -133,7 +135,7 @@ export class Bridge {
       announce: (approval) => {
         // The agent has its own input, so a frame too large for the gateway can do without.
         const short = { ...approval, description: approval.description.slice(0, 1000) };
-        const pending = { type: "approval_pending", requestId, approval: fits(short) ? short : { ...short, args: {} } };
+        const pending = { type: "approval_pending", requestId, now: Date.now(), approval: fits(short) ? short : { ...short, args: {} } };
         this.#pending.set(requestId, pending);
         this.#send(pending);
       },

@@ -8,10 +8,11 @@ const USUAL_PAIRING_MS = 120_000;
 const MAX_LABELS = 64;
 
 /**
- * A code or a question that seems dead on arrival means that this computer's clock is ahead.
+ * Moves the end of a code or a question to this computer's clock, which may be minutes off.
  * @param {number} at
+ * @param {number} [now] The gateway's time. Pling's gives none: then only a deadline that is past on arrival shows the error.
  */
-export const deadline = (at) => (at > Date.now() ? at : Date.now() + USUAL_PAIRING_MS);
+export const deadline = (at, now = Date.now()) => Date.now() + (at > now ? at - now : USUAL_PAIRING_MS);
 
 /** @type {(value: any) => value is PageSession} */
 export const isPageSession = (value) =>
@@ -96,12 +97,12 @@ export async function createPairing(session, actions) {
   // Cut to fit a request's 64 KiB. One that is left out is shown by its id.
   const capabilities = actions.filter(({ id }) => id.length <= 80).slice(0, MAX_LABELS)
     .map(({ id, description, asks }) => ({ id, description: description.replace(/\s+/g, " ").slice(0, 160), asks }));
-  const { code, expiresAt, error } = await post(session, session.pairingUrl, { capabilities });
+  const { code, expiresAt, now, error } = await post(session, session.pairingUrl, { capabilities });
   if (!isText(code)) throw new Error(error?.message ?? "The gateway gave no code.");
   const gateway = session.agentSessionsUrl.replace(/\/v1\/agent-sessions$/, "");
   return {
     code,
-    expiresAt: deadline(expiresAt),
+    expiresAt: deadline(expiresAt, now),
     gateway,
     mcpUrl: `${gateway}/mcp`,
     command: `postern agent pair ${code} --url ${gateway}`,

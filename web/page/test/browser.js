@@ -114,7 +114,7 @@ async function startWorld(t) {
     const { pageToken, agentSessionId } = await json(request);
     const session = alive(pageToken);
     if (!session) return reply(401, { error: { code: "PAGE_SESSION_INVALID", message: "No such session." } });
-    if (request.url === "/v1/pairings") return reply(201, { code: "3FA91C07B2E4", expiresAt: Date.now() + (world.pairingMs ?? 120_000) });
+    if (request.url === "/v1/pairings") return reply(201, { code: "3FA91C07B2E4", now: Date.now(), expiresAt: Date.now() + (world.pairingMs ?? 120_000) });
     if (request.url.endsWith("/elsewhere")) return reply(200, { agentSessions: world.elsewhere ?? [] });
     if (agentSessionId !== session.agent?.sessionId) return reply(404, { error: { code: "AGENT_SESSION_NOT_FOUND" } });
     world.revoked.push(agentSessionId);

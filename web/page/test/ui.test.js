@@ -73,6 +73,23 @@ browserTest("a code that runs out is taken away", async (world) => {
   await button(tab, "Connect an agent").waitFor();
 });
 
+browserTest("a clock that is off changes no deadline", async (world) => {
+  for (const [index, off] of [-300_000, 100_000].entries()) {
+    const tab = await world.open();
+    await tab.evaluate((ms) => (Date.now = ((real) => () => real() + ms)(Date.now)), off);
+    const session = await world.online(index);
+    const twoMinutes = (verb) => tab.getByRole("timer").filter({ hasText: new RegExp(`${verb} in (1:..|2:00)`) }).waitFor();
+    await button(tab, "Connect an agent").click();
+    await twoMinutes("Expires");
+    const now = Date.now();
+    session.send({ type: "grant_request", requestId: "q", now, grant: { agentId: "a", scope: ["add_task"], expiresAt: now, confirmBy: now + 120_000 } });
+    await twoMinutes("Denied");
+    session.pair();
+    const pending = await session.frame("approval_pending", session.request("delete@t_1"));
+    assert.equal(Math.round((pending.approval.expiresAt - pending.now) / 60_000), 2);
+  }
+});
+
 browserTest("the dialog shows the exact input as text, and approving runs the action", async (world) => {
   const { tab, session } = await world.paired();
   const input = { note: "<b>invoice</b>\u202efdp.exe\u200b" };

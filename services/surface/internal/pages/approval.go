@@ -25,12 +25,12 @@ const (
 )
 
 // ask notes that the page is waiting for a person. Whatever is in line behind it is sent away.
-func (p *Page) ask(c *call, raw wire.Raw) {
+func (p *Page) ask(c *call, frame wire.Object) {
 	if c.intent == nil {
 		return // nobody approves a describe
 	}
 	now := time.Now()
-	approval, expiresAt, valid := readApproval(raw, now)
+	approval, expiresAt, valid := readApproval(frame, now)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.open[c.ID] != c {
@@ -67,7 +67,9 @@ func (p *Page) ask(c *call, raw wire.Raw) {
 }
 
 // readApproval keeps the fields of the contract, and fills in its defaults.
-func readApproval(raw wire.Raw, now time.Time) (approval wire.Raw, expiresAt int64, valid bool) {
+// A person's clock may be minutes off, so the expiry is moved to ours if the frame says what time the page has.
+func readApproval(frame wire.Object, now time.Time) (approval wire.Raw, expiresAt int64, valid bool) {
+	raw := frame.Get("approval")
 	if len(raw) > 0 {
 		if raw, valid = wire.Compact(raw); !valid || wire.TooDeep(raw, envelope.MaxAnswerDepth) {
 			return nil, 0, false
@@ -76,6 +78,9 @@ func readApproval(raw wire.Raw, now time.Time) (approval wire.Raw, expiresAt int
 	asked, _ := wire.Members(raw)
 	expiresAt = now.Add(defaultApproval).UnixMilli()
 	if given, err := strconv.ParseFloat(string(asked.Get("expiresAt")), 64); err == nil {
+		if pageNow, told := wire.Integer(frame.Get("now")); told {
+			given += float64(now.UnixMilli() - pageNow)
+		}
 		expiresAt = int64(max(min(given, 1<<53), 0))
 	}
 	args, kind := asked.Get("args"), asked.Text("kind")

@@ -59,7 +59,7 @@ func (p *Page) Receive(ctx context.Context, frame wire.Object) {
 		}
 	case "approval_pending":
 		if c != nil {
-			p.ask(c, frame.Get("approval"))
+			p.ask(c, frame)
 		}
 	case "approval_decided":
 		p.decide(ctx, c, id, frame.Text("decision"))

@@ -27,7 +27,8 @@ func (p *Page) askGrant(ctx context.Context, session store.Page) error {
 		Type      string         `json:"type"`
 		RequestID string         `json:"requestId"`
 		Grant     store.Question `json:"grant"`
-	}{"grant_request", open.QuestionID, open.Question}))
+		Now       int64          `json:"now"`
+	}{"grant_request", open.QuestionID, open.Question, session.Now}))
 	return nil
 }
 

@@ -36,6 +36,8 @@ type Pairing struct {
 	MCPURL     string      `json:"mcpUrl"`
 	ExpiresAt  int64       `json:"expiresAt"`
 	Scope      scope.Scope `json:"scope"`
+	// Now lets a page whose clock is off count down to ExpiresAt.
+	Now int64 `json:"now"`
 }
 
 // Pair makes a code for a connected page.
@@ -47,6 +49,7 @@ func (s *Service) Pair(ctx context.Context, page Page, ttlMs int64, labels []sto
 	_, _ = rand.Read(raw[:]) // never fails
 	pairing := Pairing{
 		Code: fmt.Sprintf("%X", raw), TenantID: page.Tenant, TenantName: page.tenant.DisplayName, MCPURL: s.MCPURL(), Scope: page.Scope.Intersect(page.tenant.Expose),
+		Now: page.Now,
 	}
 	var err error
 	pairing.ExpiresAt, err = s.Store.CreatePairing(ctx, page.Page, token.Hash(pairing.Code), lifetime(ttlMs, s.Env.Settings.Load().Limits.PairingTTL), usableLabels(labels))
