@@ -75,7 +75,11 @@ export class Bridge {
         this.#socket = this.#agent = undefined;
       };
       let timer = setTimeout(() => finish(1006), HELLO_TIMEOUT_MS);
-      signal.addEventListener("abort", () => finish(1000), options);
+      signal.addEventListener("abort", () => {
+        // No page load may follow to say that these did not run. If one does, it repeats them, in case this is lost.
+        for (const frame of [...this.#ifLost.values()].flat()) if (frame.type === "response") this.#send(frame);
+        finish(1000);
+      }, options);
       socket.addEventListener("close", (event) => finish(event.code), options);
       socket.addEventListener("open", () => socket.send(JSON.stringify({ type: "hello", protocol: PROTOCOL, app: this.#app, features: ["grants"] })), options);
       socket.addEventListener("message", ({ data }) => {

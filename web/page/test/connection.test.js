@@ -13,12 +13,27 @@ const duplicate = (tab) => tab.evaluate(() => void window.open(location.href));
 browserTest("a reload stays paired, and reports the unanswered approval as denied", async (world) => {
   const { tab, session } = await world.paired();
   const id = session.request("delete@t_1");
-  await tab.getByRole("dialog").waitFor();
+  await session.frame("approval_pending", id);
+  await cut(world, tab, session);
   await tab.reload();
+  world.down = false;
   assert.equal(await session.outcome(id), "PERMISSION_DENIED");
   assert.deepEqual(session.story(id), ["approval_pending", "denied", "response"]);
   assert.equal(await session.outcome(session.request("add_task")), "ok");
   assert.equal(world.sessions.length, 1);
+});
+
+browserTest("a page that is left or closed says so, in place of the person's answer", async (world) => {
+  for (const [capability, leave, code] of [
+    ["delete@t_1", (tab) => tab.close(), "PERMISSION_DENIED"],
+    ["sign", (tab) => tab.goto("about:blank"), "HANDOFF_FAILED"],
+  ]) {
+    const { tab, session } = await world.paired();
+    const id = session.request(capability);
+    await tab.getByRole("dialog").waitFor();
+    await leave(tab);
+    assert.equal(await session.outcome(id), code);
+  }
 });
 
 browserTest("a reload claims nothing about an action that had begun", async (world) => {
