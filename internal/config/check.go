@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/idna"
@@ -47,6 +48,11 @@ func (c *checker) scope(path string, entries *scope.Scope) {
 		c.fail(path, "%v", err)
 	} else if len(parsed) == 0 {
 		c.fail(path, "must list at least one capability")
+	}
+	for _, entry := range parsed {
+		if strings.Contains(entry, ", ") {
+			c.fail(path, "has %q as one entry; give each capability its own", entry)
+		}
 	}
 }
 
@@ -202,7 +208,8 @@ func NormalOrigin(text string) (string, error) {
 		return "", errOrigin
 	}
 	defaultPort, web := map[string]string{"http": ":80", "https": ":443"}[address.Scheme]
-	if !web || address.Hostname() == "" || strings.Contains(address.Host, "*") || address.User != nil ||
+	_, badPort := strconv.ParseUint(cmp.Or(address.Port(), "0"), 10, 16)
+	if !web || badPort != nil || address.Hostname() == "" || strings.ContainsAny(address.Host, "*,;") || address.User != nil ||
 		strings.TrimSuffix(address.Path, "/") != "" || address.RawQuery != "" || address.Fragment != "" {
 		return "", errOrigin
 	}

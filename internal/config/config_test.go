@@ -20,6 +20,7 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 	}
 	for _, file := range []string{
 		clean + "    rateLimit:\nlimits:\n  # pairingTtlMs: 1\n",
+		"---\n" + clean + "limits:\n  refreshGraceMs:\n  maxAuditBacklog: null\n---\n# the end\n",
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"\ufeff{\r\n\t\"tenants\": [\r\n\t\t{\"id\":\" shop \", \"origins\": [\" HTTPS://Shop.Example:443/ \"]}\r\n\t]\r\n}\r\n",
 		`{"tenants":[{"id":"shop","origins":["https:\/\/shop.example"],"rateLimit":{"windowMs":6e4}}]}`,
@@ -43,6 +44,12 @@ func TestAFaultIsNamedByItsPath(t *testing.T) {
 		clean + "    origin: https://a.b/app\n": "tenants[0].origin must be an http or https origin",
 		clean + "    maxPageSessionTtlMs: 0\n":  "tenants[0].maxPageSessionTtlMs must be from 1",
 		clean + "limits: {pairingTtlMs: 2m}\n":  "limits.pairingTtlMs must be a whole number",
+		clean + "---\nlimits: {}\n":             "more follows the end",
+		`{"tenants":[{"id":"a","origin":"https://a"}]},"limits":{}}`:                 "more follows the end",
+		clean + "\texpose: [a]\n":                                                    "Line 4 has a tab",
+		clean + "    expose:\n      - a, b\n":                                        `tenants[0].expose has "a, b" as one entry`,
+		clean + "    origin: https://a.b,c.d\n":                                      "tenants[0].origin must be",
+		clean + "    origin: https://a.b:99999\n":                                    "tenants[0].origin must be",
 		clean + "  - {id: shop, origin: 'https://b'}\n":                              "tenants[1].id repeats",
 		clean + "    keys: [{name: k, sha256: postern_key_secret}]\n":                "tenants[0].keys[0].sha256 must be the 64 hex digits",
 		clean + "    keys: [{name: k, sha256: " + sum + ", roles: [root]}]\n":        "tenants[0].keys[0].roles[0] must be backend",

@@ -1,15 +1,19 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	goyaml "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
 
 	"github.com/postern/postern/internal/scope"
@@ -34,13 +38,14 @@ func Parse(data []byte) (*Settings, error) {
 	document := jsontext.Value(strings.TrimPrefix(string(data), "\ufeff"))
 	if document.Canonicalize() != nil {
 		var err error
-		if document, err = yaml.YAMLToJSONStrict(data); err != nil {
-			return nil, fmt.Errorf("not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		if document, err = readYAML(data); err != nil {
+			return nil, err
 		}
 	}
 	settings := &Settings{Limits: defaultLimits()}
 	defaults := json.JoinUnmarshalers(withDefaults(defaultTenant), withDefaults(defaultPublicDemo), withDefaults(defaultConsumer),
-		keepIfEmpty[Settings](), keepIfEmpty[Limits](), keepIfEmpty[RateLimit](), keepIfEmpty[Quotas](), json.UnmarshalFromFunc(refuseNoScope))
+		keepIfEmpty[Settings](), keepIfEmpty[Limits](), keepIfEmpty[RateLimit](), keepIfEmpty[Quotas](), keepIfEmpty[Millis](), keepIfEmpty[int64](),
+		json.UnmarshalFromFunc(refuseNoScope))
 	if err := json.Unmarshal(document, settings, json.RejectUnknownMembers(true), json.WithUnmarshalers(defaults)); err != nil {
 		return nil, explain(err)
 	}
@@ -48,6 +53,30 @@ func Parse(data []byte) (*Settings, error) {
 		return nil, err
 	}
 	return settings, nil
+}
+
+// oddIndent finds a line that YAML refuses for a reason that nobody can see.
+var oddIndent = regexp.MustCompile(`(?m)^ *[\t\x{a0}]|:\x{a0}`)
+
+func readYAML(data []byte) ([]byte, error) {
+	document, err := yaml.YAMLToJSONStrict(data)
+	if err != nil {
+		cause := strings.TrimPrefix(err.Error(), "yaml: ")
+		if at := oddIndent.FindIndex(data); at != nil && !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+			cause += fmt.Sprintf(". Line %d has a tab or a no-break space where YAML needs plain spaces", 1+bytes.Count(data[:at[0]], []byte("\n")))
+		}
+		return nil, fmt.Errorf("not valid JSON or YAML: %s", cause)
+	}
+	// That reader stops after one document, and would drop the settings that follow without a word.
+	documents := goyaml.NewDecoder(bytes.NewReader(data))
+	for first := true; ; first = false {
+		var content any
+		if err := documents.Decode(&content); errors.Is(err, io.EOF) {
+			return document, nil
+		} else if err != nil || !first && content != nil {
+			return nil, errors.New("more follows the end of the settings; look for a } too many, or a line of ---")
+		}
+	}
 }
 
 // withDefaults fills a value before it is read, so that a 0 in the file is not taken for a missing key.
@@ -58,7 +87,7 @@ func withDefaults[T any](defaults func() T) *json.Unmarshalers {
 	})
 }
 
-// keepIfEmpty leaves the defaults of a section whose keys were all commented out.
+// keepIfEmpty leaves the defaults for a key without a value, such as a section whose keys were all commented out.
 func keepIfEmpty[T any]() *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *T) error {
 		if decoder.PeekKind() == 'n' {
@@ -101,7 +130,7 @@ func explain(err error) error {
 		return fmt.Errorf("%q is not a known key; the keys there are %s", path, strings.Join(keysOf(semantic.GoType), ", "))
 	}
 	kinds := map[reflect.Kind]string{
-		reflect.String: "a string (in YAML, put it in quotes)", reflect.Int64: "a whole number", reflect.Slice: "a list", reflect.Struct: "an object",
+		reflect.String: "a string (in YAML, put it in quotes)", reflect.Int64: "a whole number, without quotes or a unit", reflect.Slice: "a list", reflect.Struct: "an object",
 	}
 	return fmt.Errorf("%s must be %s", path, kinds[semantic.GoType.Kind()])
 }
