@@ -77,7 +77,7 @@ func TestTheStdioServerPairsAndKeepsAndRotatesItsToken(t *testing.T) {
 		return gatewaytest.Agent{Gateway: shop.Gateway, Token: gatewaytest.JSON(data).Text("session.token"), SessionID: gatewaytest.JSON(data).Text("session.agentSessionId")}
 	}
 	var args []string
-	entry := rig.Postern(t, nil, "agent", "mcp", "--print=stdio", "--file", file, "--url", shop.URL+"/").Exits(0).Stdout()
+	entry := rig.Postern(t, nil, "agent", "mcp", "--print=stdio", "--file", file, "--url", shop.URL+"/", "--name", "Desk").Exits(0).Stdout()
 	if err := json.Unmarshal(gatewaytest.JSON(entry).Get("mcpServers.postern.args"), &args); err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,9 @@ func TestTheStdioServerPairsAndKeepsAndRotatesItsToken(t *testing.T) {
 	first.lists("")
 	first.calls("pling_surface_describe", "{}", true, "postern_pair")
 	first.calls("postern_pair", `{"code":"0123456789AB"}`, true, "PAIRING_INVALID")
-	first.calls("postern_pair", `{"code":"`+page.Code().Text("code")+`"}`, false, "Connected")
+	pairing := `{"code":"` + page.Code().Text("code") + `"}`
+	first.calls("postern_pair", pairing, false, "Connected")
+	page.Frame("action", "opened").Has(t, "session.agentId", "Desk")
 	rig.Eventually(t, "the host is told to list again", func() bool { return first.changes.Load() > 0 })
 	first.lists(" add")
 	first.calls("add", `{"n":9007199254740993}`, false, `{"n":9007199254740993}`)
@@ -118,12 +120,60 @@ func TestTheStdioServerPairsAndKeepsAndRotatesItsToken(t *testing.T) {
 
 	page.Disconnect(saved()).Is(200)
 	first.calls("add", "{}", true, "its session has ended")
+	first.calls("postern_pair", pairing, true, "works once")
 	args = append(args, "--code", page.Code().Text("code"))
 	for range 2 { // a host starts the server again with the code that it has spent
 		startDesktopHost(t, "2026-07-28", args...).lists(" add")
 	}
 	first.calls("add", "{}", false, `"ok":true`)
+	page.Disconnect(saved()).Is(200)
+	rig.Postern(t, nil, "agent", "mcp", "--print=stdio", "--file", file, "--code", "0123456789AB").Exits(1).Expect("PAIRING_INVALID")
+	rig.Postern(t, nil, "agent", "mcp", "--print=stdio", "--file", file, "--code", page.Code().Text("code")).Exits(0)
+	first.calls("add", "{}", false, `"ok":true`)
 	shop.process.Stop()
 	first.lists("")
 	first.calls("add", "{}", true, "Nothing was run")
+}
+
+func TestTheStdioServerAsksToStayConnected(t *testing.T) {
+	tenants := filepath.Join(t.TempDir(), "tenants.yaml")
+	if err := os.WriteFile(tenants, []byte(`tenants: [{id: shop, origin: "https://shop.example", maxGrantTtlMs: 86400000}]`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	shop := serveShop(t, databasetest.SQLite(t), "https://shop.example", "SURFACE_CONFIG="+tenants)
+	host := startDesktopHost(t, "2025-11-25", "agent", "mcp", "--file", filepath.Join(t.TempDir(), "agent.json"), "--url", shop.URL)
+	toStay := func(page *gatewaytest.Page) string {
+		return `{"stayConnected":true,"code":"` + page.Code().Text("code") + `"}`
+	}
+	decide := func(page *gatewaytest.Page, decision string) {
+		page.Send(gatewaytest.Object{"type": "grant_decision", "requestId": page.Frame("type", "grant_request").Text("requestId"), "decision": decision})
+	}
+	host.calls("postern_pair", `{"code":"0123456789AB","stayConnected":"yes"}`, true, "stayConnected")
+
+	wary := shop.Session("bob", "add").Connect("grants")
+	var call sync.WaitGroup
+	call.Go(func() { host.calls("postern_pair", toStay(wary), true, "CONFIRMATION_DENIED") })
+	decide(wary, "denied")
+	call.Wait()
+
+	// The host gives up on the call before the person answers.
+	page := shop.Session("ann", "add").Connect("grants")
+	patience, giveUp := context.WithCancel(t.Context())
+	call.Go(func() {
+		_, _ = host.CallTool(patience, &mcp.CallToolParams{Name: "postern_pair", Arguments: json.RawMessage(toStay(page))})
+	})
+	page.Frame("type", "grant_request")
+	giveUp()
+	call.Wait()
+	host.lists("")
+	decide(page, "approved")
+	rig.Eventually(t, "the host is told to list again", func() bool { return host.changes.Load() > 0 })
+	host.lists(" add")
+
+	shop.Keyed("DELETE", "/admin/page-sessions/"+page.ID, nil).Is(200)
+	shop.Session("ann", "add").Connect()
+	host.calls("add", "{}", true, "PAGE_CHANGED")
+	rig.Eventually(t, "the host is told to list the new page's tools", func() bool { return host.changes.Load() > 1 })
+	host.calls("pling_surface_describe", "{}", false, `"app":"test"`)
+	host.calls("add", "{}", false, `"ok":true`)
 }

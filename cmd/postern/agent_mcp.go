@@ -26,12 +26,26 @@ func (c *agentMCPCommand) Run(ctx context.Context, parent *agentCommand) error {
 	if err == nil {
 		path, err = filepath.Abs(path)
 	}
-	c.URL = strings.TrimRight(strings.TrimSpace(c.URL), "/")
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.Rotate < 0:
+	}
+	if c.Rotate < 0 {
 		return errors.New("--rotate must be 0 or more")
+	}
+	c.URL = strings.TrimRight(strings.TrimSpace(c.URL), "/")
+	keeper := &tokenKeeper{file: agentCommand{File: path}, url: c.URL, name: c.Name, rotate: c.Rotate}
+	input, err := os.Stdin.Stat()
+	serves := c.Print == "" && (err != nil || input.Mode()&os.ModeCharDevice == 0)
+	if c.Code != "" {
+		switch _, err := keeper.pair(ctx, c.Code); {
+		case err == nil, errors.Is(err, errClaimedBefore): // a host starts the server again with the same arguments
+		case serves: // a host shows little of why a server did not start, and the model can take a new code
+			sayTo(os.Stderr, "postern: --code was not claimed: %s\n", err.Error())
+		default:
+			return advise(err)
+		}
+	}
+	switch {
 	case c.Print == "http":
 		_, saved, err := parent.load()
 		if err != nil {
@@ -40,18 +54,9 @@ func (c *agentMCPCommand) Run(ctx context.Context, parent *agentCommand) error {
 		return showServer(map[string]any{"type": "http", "url": saved.Session.MCPURL, "headers": map[string]string{"Authorization": "Bearer " + saved.Session.Token}})
 	case c.Print == "stdio":
 		return c.showStdioEntry(path)
-	}
-	if input, err := os.Stdin.Stat(); err == nil && input.Mode()&os.ModeCharDevice != 0 {
+	case !serves:
 		say("This is an MCP server for a host to start, with its own input. Put this in the host's configuration:\n\n")
 		return c.showStdioEntry(path)
-	}
-
-	keeper := &tokenKeeper{file: agentCommand{File: path}, url: c.URL, name: c.Name, rotate: c.Rotate}
-	if c.Code != "" {
-		// The server still starts: a host shows little of why one did not, and the model can take a new code.
-		if _, err := keeper.pair(ctx, c.Code); err != nil {
-			sayTo(os.Stderr, "postern: --code was not claimed: %s\n", err.Error())
-		}
 	}
 	if err := newRelay(keeper).server.Run(ctx, &mcp.StdioTransport{}); ctx.Err() == nil {
 		return err
@@ -62,7 +67,7 @@ func (c *agentMCPCommand) Run(ctx context.Context, parent *agentCommand) error {
 // showStdioEntry names the program and the file in full, since hosts start servers with a PATH and a folder of their own.
 func (c *agentMCPCommand) showStdioEntry(path string) error {
 	program, err := os.Executable()
-	args := []string{"agent", "mcp", "--file", path}
+	args := []string{"agent", "mcp", "--file", path, "--name=" + c.Name, "--rotate=" + c.Rotate.String()}
 	if c.URL != "" {
 		args = append(args, "--url", c.URL)
 	}

@@ -83,18 +83,29 @@ func (k *tokenKeeper) current(ctx context.Context) (savedAgent, error) {
 	})
 }
 
-// pair claims a code, unless the file's token came from it: a host starts the server again with the same arguments.
+var errClaimedBefore = errors.New("it works once, and the token in use came from it")
+
+// pair claims a code. The lock lets only one of several servers that were started with the same --code do so.
 func (k *tokenKeeper) pair(ctx context.Context, code string) (savedAgent, error) {
-	return k.locked(ctx, func(ctx context.Context) (savedAgent, error) {
-		_, saved, _ := k.load()
-		if saved.CodeHash == token.Hash(code) {
-			return saved, nil
-		}
-		saved = savedAgent{URL: cmp.Or(k.url, saved.URL, "http://127.0.0.1:5219"), CodeHash: token.Hash(code)}
-		err := saveSecret(k.file.File, func() (_ any, err error) {
-			saved.Session, err = client.Pair(ctx, client.PairRequest{URL: saved.URL, Code: code, AgentID: k.name})
-			return saved, err
-		})
+	return k.locked(ctx, func(ctx context.Context) (savedAgent, error) { return k.claim(ctx, code, false) })
+}
+
+// pairToStay waits for the person, and so takes no lock: other servers' calls would wait too.
+func (k *tokenKeeper) pairToStay(ctx context.Context, code string) (savedAgent, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Hour) // the gateway ends the wait, when the code does
+	defer cancel()
+	return k.claim(ctx, code, true)
+}
+
+func (k *tokenKeeper) claim(ctx context.Context, code string, stay bool) (savedAgent, error) {
+	_, saved, _ := k.load()
+	if saved.CodeHash == token.Hash(code) {
+		return saved, errClaimedBefore
+	}
+	saved = savedAgent{URL: cmp.Or(k.url, saved.URL, "http://127.0.0.1:5219"), CodeHash: token.Hash(code)}
+	err := saveSecret(k.file.File, func() (_ any, err error) {
+		saved.Session, err = client.Pair(ctx, client.PairRequest{URL: saved.URL, Code: code, AgentID: k.name, StayConnected: stay})
 		return saved, err
 	})
+	return saved, err
 }
