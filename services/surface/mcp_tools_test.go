@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/postern/postern/client"
@@ -217,4 +218,32 @@ func TestListingToolsIsNotDescribingANewPage(t *testing.T) {
 	callTool(agent, name, "{}").Has(t, toolError, "PAGE_CHANGED")
 	callTool(agent, "pling_surface_describe", `{"capabilities":"changed"}`).Has(t, "structuredContent.capabilities.0.id", "a.b")
 	callTool(agent, name, "{}").Has(t, toolResult, "a.b")
+}
+
+func TestARowActionsToolOutlastsAChangeOfRows(t *testing.T) {
+	g, page := onSQLite(t), newToolsPage(t)
+	var rows, ready atomic.Int32
+	actions := []host.Action{echoAction("ship@order", host.Write), echoAction("order.hold", host.Write)}
+	for i := range actions {
+		actions[i].Available = func(host.Record) (bool, string) { return ready.Load() == 1, "The depot is shut." }
+	}
+	_, err := page.AddRecords(host.Records{ID: "orders", Label: "Orders", Actions: actions, List: func(context.Context) ([]host.Record, error) {
+		return []host.Record{{ID: "1"}, {ID: "2"}}[:rows.Load()], nil
+	}})
+	page.check(err)
+	agent := page.connect(g, "ann").Pair()
+	for _, action := range actions {
+		ready.Store(1)
+		rows.Store(1)
+		single := listTools(agent)[action.Description].Text("name")
+		rows.Store(2)
+		folded := listTools(agent)[action.Description].Text("name")
+		callTool(agent, single, "{}").Has(t, toolResult, action.ID+"1")
+		rows.Store(1)
+		callTool(agent, folded, `{"record":"1"}`).Has(t, toolResult, action.ID+"1")
+		ready.Store(0)
+		for _, name := range []string{single, folded} {
+			callTool(agent, name, `{"record":"1"}`).Has(t, "structuredContent.response.result.error.message", "The depot is shut.")
+		}
+	}
 }

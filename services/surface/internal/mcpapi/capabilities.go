@@ -39,9 +39,9 @@ func (a *API) withCapabilities(next mcp.MethodHandler) mcp.MethodHandler {
 func (a *API) capabilityTools(ctx context.Context, caller boundary.Caller) (tools []*mcp.Tool) {
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
-	capabilities, _ := a.capabilities(ctx, caller)
+	description, _ := a.describeAside(ctx, caller, 0)
 	listed := map[string]bool{}
-	for _, capability := range capabilities {
+	for _, capability := range objects(description.Get("capabilities")) {
 		id := capability.Text("id")
 		if name := toolName(id); !listed[name] && wire.CheckID(id, envelope.MaxID) == nil {
 			listed[name] = true
@@ -64,17 +64,22 @@ func toolOf(name string, capability wire.Object) *mcp.Tool {
 	}
 }
 
-// capabilities describes the page for the gateway's own use.
-func (a *API) capabilities(ctx context.Context, caller boundary.Caller) ([]wire.Object, envelope.View) {
-	view := a.boundary.Handle(ctx, caller, envelope.Request{ID: token.ID("tools"), Method: envelope.Describe, Input: wire.Raw(`{"limit":0}`), Aside: true})
+// describeAside describes the page for the gateway's own use.
+func (a *API) describeAside(ctx context.Context, caller boundary.Caller, records int) (wire.Object, envelope.View) {
+	input := wire.Encode(map[string]int{"limit": records})
+	view := a.boundary.Handle(ctx, caller, envelope.Request{ID: token.ID("tools"), Method: envelope.Describe, Input: input, Aside: true})
 	response, _ := wire.Members(view.Answer.JSON)
 	description, _ := wire.Members(response.Get("result"))
-	list, _ := wire.List(description.Get("capabilities"))
-	capabilities := make([]wire.Object, len(list))
-	for i, raw := range list {
-		capabilities[i], _ = wire.Members(raw)
+	return description, view
+}
+
+func objects(raw wire.Raw) []wire.Object {
+	list, _ := wire.List(raw)
+	each := make([]wire.Object, len(list))
+	for i, item := range list {
+		each[i], _ = wire.Members(item)
 	}
-	return capabilities, view
+	return each
 }
 
 // invokeByName invokes the capability that a tool stands for. Only a name with a digest needs a look at the page.
@@ -85,9 +90,14 @@ func (a *API) invokeByName(ctx context.Context, caller boundary.Caller, name str
 	if isOwnName(name) || caller.Refusal != nil {
 		return a.boundary.Handle(ctx, caller, invoke(name))
 	}
-	capabilities, described := a.capabilities(ctx, caller)
-	for _, capability := range capabilities {
-		if id := capability.Text("id"); toolName(id) == name {
+	var description wire.Object
+	var described envelope.View
+	// The second look is for the tool of one row: only a description with some record has the rows' ids.
+	for records := range 2 {
+		if description, described = a.describeAside(ctx, caller, records); !described.Answer.OK {
+			break
+		}
+		if id := idNamed(name, description); id != "" {
 			return a.boundary.Handle(ctx, caller, invoke(id))
 		}
 	}

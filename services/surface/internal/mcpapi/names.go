@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/mcptools"
+	"github.com/postern/postern/internal/wire"
 )
 
 // Hosts allow 64 characters, and put the server's name in front.
@@ -37,4 +39,43 @@ func isOwnName(id string) bool { return isCapabilityTool(id) && !madeName.MatchS
 // isCapabilityTool reports whether a capability's tool could have this name.
 func isCapabilityTool(name string) bool {
 	return usableName.MatchString(name) && !mcptools.IsFixed(name) && name != mcptools.Pair
+}
+
+// The bounds of a search among rows: a description has up to 200 record ids, and the page chooses how many actions.
+const (
+	maxRows       = 200
+	maxRowActions = 64
+)
+
+// idNamed finds the id from which a name was made, or "". The host's list may be older than the description: a row action is
+// folded while it has several rows, and listed under its row's id while it has one. The digest makes a wrong guess harmless.
+func idNamed(name string, description wire.Object) string {
+	context, _ := wire.Members(description.Get("context"))
+	var ids, folded []string
+	for _, each := range slices.Concat(objects(description.Get("capabilities")), objects(context.Get("unavailable"))) {
+		id := each.Text("id")
+		ids = append(ids, id)
+		if each.Get("record").Kind() == '{' {
+			folded = append(folded, id)
+		}
+		if verb, rest, onRow := strings.Cut(id, "@"); onRow {
+			noun, _, _ := strings.Cut(rest, ":")
+			ids = append(ids, verb, verb+"@", verb+"@"+noun, verb+"@"+noun+":")
+		}
+	}
+	rows, _ := wire.Strings(context.Get("recordIds"))
+	for _, prefix := range folded[:min(len(folded), maxRowActions)] {
+		if strings.Contains(prefix, "@") && !strings.HasSuffix(prefix, "@") {
+			prefix = strings.TrimSuffix(prefix, ":") + ":"
+		} else {
+			prefix = strings.TrimSuffix(prefix, "@") + "@"
+		}
+		for _, row := range rows[:min(len(rows), maxRows)] {
+			ids = append(ids, prefix+row)
+		}
+	}
+	if i := slices.IndexFunc(ids, func(id string) bool { return toolName(id) == name }); i >= 0 {
+		return ids[i]
+	}
+	return ""
 }
