@@ -21,7 +21,7 @@ func inspectConsent(t *testing.T, tab *rig.Tab, name string) {
 	t.Helper()
 	axe, err := os.ReadFile(filepath.Join(rig.Root(), "node_modules", "axe-core", "axe.min.js"))
 	if err != nil {
-		t.Fatal(err)
+		databasetest.Missing(t, "axe-core (run npm ci)")
 	}
 	rig.Eval[bool](tab, string(axe)+";true")
 	for scheme, width := range map[string]int64{"light": 900, "dark": 380} {

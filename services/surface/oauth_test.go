@@ -166,6 +166,22 @@ func TestOAuthGrants(t *testing.T) {
 			host.refresh(tokens).Is(400, "error", "invalid_grant")
 		})
 
+		// The oauth package tests the fetch, on a fake network. This starts from the row that it leaves.
+		step("a client with a metadata document gets tokens, and needs the document only for consent", func(*testing.T) {
+			named := oauthHost{a, "https://host.example/client.json", "http://localhost:4000/callback", host.base}
+			a.sql(`INSERT INTO oauth_clients (id, name, redirect_uris, secret_hash, expires_at) VALUES ('` + named.id + `', 'Named', 'http://localhost/callback', '', {now} + 3600000)`)
+			_, code := named.consent("jo")
+			a.sql(`DELETE FROM oauth_clients WHERE id = '` + named.id + `'`)
+			named.redeem(code, "client_id", named.id+"?other").Is(400, "error", "invalid_grant")
+			tokens := named.at(b).redeem(code).Is(200)
+			named.describe(tokens).Is(200)
+			named.refresh(tokens, "client_id", host.id).Is(400, "error", "invalid_grant")
+			tokens = named.refresh(tokens).Is(200)
+			named.describe(tokens).Is(200)
+			named.post("/oauth/revoke", formOf("client_id", named.id, "token", tokens.Text("refresh_token"))).Is(200)
+			named.describe(tokens).Is(401)
+		})
+
 		step("registrations that were never used make room", func(*testing.T) {
 			for range 4 {
 				b.oauthHost(webRedirect)
