@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,14 @@ var shellBlock = regexp.MustCompile("(?ms)^ *```sh *\n(.*?)^ *```")
 
 // approveAll plays a person who approves whatever is asked.
 const approveAll = `setInterval(() => document.querySelector("postern-dialog")?.shadowRoot.querySelector("[part~=approve]")?.click(), 200)`
+
+// printed is what a page's examples must show, where a command could succeed without it.
+var printed = map[string][]string{
+	"agents.md":        {"Book the dentist", `"title": "Buy milk"`, `"title": "Post the letter"`, `"kind": "danger"`, "Todo, open now"},
+	"configuration.md": {"postern_key_", `"name": "shop-web"`},
+	"gateway.md":       {`"userId":"bob"`, `"revoked":true`, "InvokeRequest"},
+	"pages.md":         {"plg_page_", `"scope":["add_task","delete@"]`},
+}
 
 // Each page gets a new demo, with "ada" signed in, and one shell that stops at the first command that fails.
 func TestTheManualsShellExamplesRun(t *testing.T) {
@@ -32,12 +41,12 @@ func TestTheManualsShellExamplesRun(t *testing.T) {
 			script.Write(block[1])
 		}
 		if script.Len() > 0 {
-			t.Run(filepath.Base(page), func(t *testing.T) { runExamples(t, script.String()) })
+			t.Run(filepath.Base(page), func(t *testing.T) { runExamples(t, filepath.Base(page), script.String()) })
 		}
 	}
 }
 
-func runExamples(t *testing.T, script string) {
+func runExamples(t *testing.T, page, script string) {
 	for _, tool := range []string{"curl", "jq", "grpcurl"} {
 		if strings.Contains(script, tool+" ") {
 			rig.Need(t, tool)
@@ -53,7 +62,15 @@ func runExamples(t *testing.T, script string) {
 	shell.Dir, shell.Env = t.TempDir(), rig.Env(
 		"HOME="+home, "XDG_CONFIG_HOME="+t.TempDir(), "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"),
 		"POSTERN_URL="+demo.Gateway, "POSTERN_ADDR="+strings.TrimPrefix(demo.Gateway, "http://"), "POSTERN_KEY="+demo.Key, "CODE="+tab.PairingCode())
-	t.Log(rig.Start(t, shell).Exits(0).Output())
+	output := rig.Start(t, shell).Exits(0).Output()
+	mustContain(t, output, printed[page]...)
+	if slices.Contains(strings.Split(output, "\n"), "null") {
+		t.Errorf("jq was asked for a field that is not there:\n%s", output)
+	}
+	if page == "agents.md" {
+		tab.WaitText("li[data-id=t1]:has(:checked)", "Book the dentist")
+		tab.WaitGone("li[data-id=t2], li[data-id=t3]")
+	}
 }
 
 func TestGrpcurlCallsEachServiceThroughReflection(t *testing.T) {
