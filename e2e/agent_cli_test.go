@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,6 +29,8 @@ func TestBeingTheAgentFromATerminal(t *testing.T) {
 	expect(start("pair", "0123456789AB", "--url", demo.Gateway), 1, "PAIRING_INVALID", "Connect an agent")
 	code := tab.PairingCode()
 	expect(start("pair", code, "--url", demo.App), 1, "not from a Postern gateway")
+	expect(start("pair", code, "--url", demo.Gateway+"/mcp"), 1, "not the one for MCP")
+	expect(start("pair"), 80, "postern agent pair --help")
 	expect(start("pair", code, "--url", demo.Gateway, "--file", t.TempDir()), 1, "not a plain file")
 	paired := expect(start("pair", strings.ToLower(code[:6]), code[6:], "--url", demo.Gateway+"/"), 0, "Paired", "postern agent describe")
 	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 || strings.Contains(paired.Output(), "plg_agent_") {
@@ -36,6 +39,11 @@ func TestBeingTheAgentFromATerminal(t *testing.T) {
 	tab.WaitText(panelStatus, "terminal is connected")
 	expect(start("status"), 0, "add_task", "Todo, open now")
 	expect(start("describe", "--limit=2"), 0, "Book the dentist", "--offset 2", `invoke add_task title="TEXT"`, "invoke delete record=ID")
+	expect(start("describe", "--limit=0"), 1, "at least 1")
+
+	// A suggested command works where postern is not on PATH, and keeps to the session of --file.
+	more := rig.Postern(t, nil, "agent", "describe", "--limit=2", "--file", file).Exits(0).Expect(`More: (.*)`)
+	expect(rig.Start(t, exec.Command("sh", "-c", more)), 0, "Return the library books")
 
 	expect(start("invoke", "add_task", "title=Buy milk", "--id=once"), 0, "Done.", `"title": "Buy milk"`)
 	tab.WaitText("#tasks", "Buy milk")

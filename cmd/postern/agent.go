@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -54,39 +55,48 @@ func (c *agentPairCommand) Run(ctx context.Context, parent *agentCommand) error 
 	// The code works once, so it is spent only when the token has a place to go.
 	err = saveSecret(path, func() (any, error) {
 		saved.Session, err = client.Pair(ctx, client.PairRequest{URL: c.URL, Code: strings.Join(c.Code, ""), AgentID: c.Name, Scope: c.Scope, TTL: c.TTL, StayConnected: c.Stay})
-		return saved, advise(err)
+		if failure, ok := errors.AsType[*client.Error](err); ok && failure.Status == http.StatusNotFound && !errors.Is(err, client.ErrPairingInvalid) {
+			return nil, fmt.Errorf("%w\n--url takes the address that the page shows under \"Gateway\", not the one for MCP or the page's own", parent.advise(err))
+		}
+		return saved, parent.advise(err)
 	})
 	if err != nil {
 		return err
 	}
 	showSession(saved)
 	say("  Token    in %s, which only you can read\n", path)
-	say("\nNext:\n  postern agent describe   see the page, and what you may do\n  postern agent mcp        hand this session to an MCP host\n")
+	say("\nNext:\n  %[1]s describe   # see the page, and what you may do\n  %[1]s mcp        # hand this session to an MCP host\n", parent.command())
 	return nil
 }
 
 type agentDescribeCommand struct {
 	Record []string `placeholder:"ID" help:"Show only these records."`
 	Offset int      `help:"Skip this many records."`
-	Limit  int      `help:"Show this many records, up to 100. Default: 8."`
+	Limit  *int     `help:"Show this many records, from 1 to 100. Default: 8."`
 	JSON   bool     `help:"Print the description as JSON."`
 }
 
 func (c *agentDescribeCommand) Run(ctx context.Context, parent *agentCommand) error {
+	query := client.Query{Records: c.Record, Offset: c.Offset}
+	if c.Limit != nil {
+		if query.Limit = *c.Limit; query.Limit < 1 {
+			return errors.New("--limit must be at least 1")
+		}
+	}
 	agent, _, err := parent.load()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, agentPatience)
 	defer cancel()
-	description, err := agent.Describe(ctx, client.Query{Records: c.Record, Offset: c.Offset, Limit: c.Limit})
+	description, err := agent.Describe(ctx, query)
 	switch {
 	case err != nil:
-		return reportCall(nil, err, c.JSON)
+		return parent.reportCall(nil, err, c.JSON)
 	case c.JSON:
 		showJSON(description.Body)
 	default:
-		showDescription(description, c.Offset, len(c.Record) == 0)
+		parent.showDescription(description, c.Offset, len(c.Record) == 0)
 	}
 	return nil
 }
@@ -114,7 +124,7 @@ func (c *agentInvokeCommand) Run(ctx context.Context, parent *agentCommand) erro
 	if err == nil && !c.NoWait {
 		outcome, err = awaitCall(ctx, agent, outcome)
 	}
-	return reportCall(outcome, err, c.JSON)
+	return parent.reportCall(outcome, err, c.JSON)
 }
 
 // parseInput keeps JSON as it was typed, so that a number is not rounded on its way.
@@ -178,11 +188,11 @@ func (c *agentStatusCommand) Run(ctx context.Context, parent *agentCommand) erro
 		if err == nil && c.Wait {
 			outcome, err = awaitCall(ctx, agent, outcome)
 		}
-		return reportCall(outcome, err, c.JSON)
+		return parent.reportCall(outcome, err, c.JSON)
 	}
 	description, err := agent.Describe(asking, client.Query{Limit: 1})
 	if err != nil {
-		return advise(err)
+		return parent.advise(err)
 	}
 	showSession(saved)
 	say("  Page     %s, open now\n", description.App)

@@ -38,13 +38,13 @@ func (c *agentCommand) load() (agent *client.Agent, saved savedAgent, err error)
 	}
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, saved, errors.New("you are not paired with a page. " + howToPair)
+		return nil, saved, errors.New("you are not paired with a page. " + c.howToPair())
 	}
 	if err != nil {
 		return nil, saved, err
 	}
 	if json.Unmarshal(data, &saved) != nil || saved.Session == nil {
-		return nil, saved, fmt.Errorf("%s is not a file that `postern agent pair` wrote. %s", path, howToPair)
+		return nil, saved, fmt.Errorf("%s is not a file that `postern agent pair` wrote. %s", path, c.howToPair())
 	}
 	agent, err = client.NewAgent(client.AgentConfig{URL: saved.URL, Token: saved.Session.Token})
 	return agent, saved, err

@@ -22,7 +22,17 @@ import (
 	"github.com/postern/postern/internal/wire"
 )
 
-const howToPair = "Press \"Connect an agent\" in the page, then run:\n\n  postern agent pair CODE --url GATEWAY"
+// command starts a suggested command. Pasted without its --file, one would act on another session.
+func (c *agentCommand) command() string {
+	if c.File != "" && c.File != os.Getenv("POSTERN_AGENT_FILE") {
+		return ownCommand() + " agent --file " + shellWord(c.File)
+	}
+	return ownCommand() + " agent"
+}
+
+func (c *agentCommand) howToPair() string {
+	return "Press \"Connect an agent\" in the page, then run:\n\n  " + c.command() + " pair CODE --url GATEWAY"
+}
 
 // harmless spells out, as JSON would, each character that could move a terminal's cursor or reorder its text.
 func harmless(text string) string {
@@ -77,7 +87,7 @@ func showSession(saved savedAgent) {
 	}
 }
 
-func showDescription(d *client.Description, offset int, paged bool) {
+func (c *agentCommand) showDescription(d *client.Description, offset int, paged bool) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	page := d.Context
@@ -89,7 +99,7 @@ func showDescription(d *client.Description, offset int, paged bool) {
 		sayTo(table, "  %s\t%s\n", record.ID, showFields(record))
 	}
 	if next := offset + len(page.Records); paged && next < page.RecordsTotal {
-		sayTo(table, "  More: postern agent describe --offset %s\n", fmt.Sprint(next))
+		sayTo(table, "  More: %s describe --offset %s\n", c.command(), fmt.Sprint(next))
 	}
 	if len(page.State)+len(page.Feedback) > 0 {
 		sayTo(table, "\nState\n")
@@ -108,7 +118,7 @@ func showDescription(d *client.Description, offset int, paged bool) {
 			effect += ", needs approval"
 		}
 		sayTo(table, "  %s\t%s (%s)\n", capability.ID, strings.ReplaceAll(capability.Description, "{record}", "a record"), effect)
-		sayTo(table, "  \t$ postern agent invoke %s\n", usage(capability))
+		sayTo(table, "  \t$ %s invoke %s\n", c.command(), usage(capability))
 	}
 	if len(page.Unavailable) > 0 {
 		sayTo(table, "\nNot available now\n")
@@ -172,18 +182,18 @@ func showPending(outcome *client.Outcome) {
 		outcome.Approval.ExpiresAt.Format(time.TimeOnly), outcome.Approval.Description)
 }
 
-func reportCall(outcome *client.Outcome, err error, asJSON bool) error {
+func (c *agentCommand) reportCall(outcome *client.Outcome, err error, asJSON bool) error {
 	if failure, ok := errors.AsType[*client.Error](err); ok && asJSON && failure.Body != nil {
 		showJSON(failure.Body)
 	}
 	switch {
 	case err != nil:
-		return advise(err)
+		return c.advise(err)
 	case asJSON:
 		showJSON(outcome.Body)
 	case outcome.State != client.Done:
 		showPending(outcome)
-		say("To see how it ends: postern agent status --wait %s\n", shellWord(outcome.RequestID))
+		say("To see how it ends: %s status --wait %s\n", c.command(), shellWord(outcome.RequestID))
 	default:
 		say("Done.\n")
 		if !wire.Absent(wire.Raw(outcome.Result)) {
@@ -194,7 +204,7 @@ func reportCall(outcome *client.Outcome, err error, asJSON bool) error {
 }
 
 // advise makes an error safe to print, and adds what to do next.
-func advise(err error) error {
+func (c *agentCommand) advise(err error) error {
 	failure, ok := errors.AsType[*client.Error](err)
 	if !ok {
 		return err
@@ -208,26 +218,26 @@ func advise(err error) error {
 	}
 	switch {
 	case is(client.ErrSessionRevoked, client.ErrSessionExpired, client.ErrSessionInvalid, client.ErrPairingInvalid):
-		next = howToPair
+		next = c.howToPair()
 		if is(client.ErrOutcomeUnknown) {
 			next = "The call may have run. " + next
 		}
 	case is(client.ErrOutcomeUnknown, client.ErrReplay) && failure.RequestID != "":
-		next = "The call may have run, or may yet. Before you repeat it, look:\n\n  postern agent status " + harmless(shellWord(failure.RequestID))
+		next = "The call may have run, or may yet. Before you repeat it, look:\n\n  " + c.command() + " status " + harmless(shellWord(failure.RequestID))
 	case is(client.ErrNoAnswer):
 		next = "Check that the gateway is running, at the address that the page shows."
 	case is(client.ErrPageNotConnected):
 		next = "Open the page in the tab that was paired (after --stay, in any tab), and try again."
 	case is(client.ErrPageChanged):
-		next = "Check that it is the page you mean: postern agent describe"
+		next = "Check that it is the page you mean: " + c.command() + " describe"
 	case is(client.ErrStayNotAllowed):
 		next = "Pair without --stay."
 	case is(client.ErrAgentSessionActive):
 		next = "Press \"Disconnect\" in the page first."
 	case is(client.ErrInvalidParams):
-		next = "`postern agent describe` shows each capability's input. A value that is not text takes :=, as in done:=true."
+		next = "A value that is not text takes :=, as in done:=true. To see each capability's input: " + c.command() + " describe"
 	case is(client.ErrNotExposed, client.ErrActionNotFound):
-		next = "`postern agent describe` shows what you may do."
+		next = "To see what you may do: " + c.command() + " describe"
 	}
 	return errors.New(strings.TrimSpace(harmless(text) + "\n" + next))
 }

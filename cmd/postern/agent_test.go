@@ -32,7 +32,7 @@ func TestAgentInputKeepsItsSpelling(t *testing.T) {
 
 func TestAgentShowsAPagesTextAsText(t *testing.T) {
 	failure := &client.Error{Action: "X\r", Message: "é👩‍💻\x1b]0;\a\n\t\u009b\u202e\u2028\U000e0041"}
-	if got, want := advise(failure).Error(), `X\u000d: é👩‍💻\u001b]0;\u0007\u000a\u0009\u009b\u202e\u2028\udb40\udc41`; got != want {
+	if got, want := new(agentCommand).advise(failure).Error(), `X\u000d: é👩‍💻\u001b]0;\u0007\u000a\u0009\u009b\u202e\u2028\udb40\udc41`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

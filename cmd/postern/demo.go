@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -118,12 +117,4 @@ func demoSecretsIn(path string) (secrets demoSecrets, err error) {
 		err = fmt.Errorf("%s is damaged. Delete it, and the demo makes new keys", path)
 	}
 	return secrets, err
-}
-
-// ownCommand is how to run this program again. After `go run`, no postern is on PATH.
-func ownCommand() string {
-	if strings.Contains(os.Args[0], "go-build") {
-		return "go run ./cmd/postern"
-	}
-	return shellWord(os.Args[0])
 }

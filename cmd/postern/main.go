@@ -3,10 +3,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -31,12 +33,22 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
-	parsed := kong.Parse(&commands{},
+	parser := kong.Must(&commands{},
 		kong.Name("postern"),
 		kong.Description("Postern lets an AI agent call the operations that a signed-in web page declares."),
 		kong.Vars{"version": version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed, err := parser.Parse(os.Args[1:])
+	if misuse, ok := errors.AsType[*kong.ParseError](err); ok {
+		// Kong's own usage on error goes to standard output, where a script expects a key or JSON.
+		words := []string{"--help"}
+		for node := misuse.Context.Selected(); node != nil && node.Parent != nil; node = node.Parent {
+			words = append([]string{node.Name}, words...)
+		}
+		err = fmt.Errorf("%w\nSee: %s %s", err, ownCommand(), strings.Join(words, " "))
+	}
+	parser.FatalIfErrorf(err)
 	if err := parsed.Run(); err != nil {
 		fmt.Fprintln(os.Stderr, "postern:", err)
 		os.Exit(1)
@@ -54,4 +66,12 @@ func version() string {
 		return info.Main.Version
 	}
 	return "development"
+}
+
+// ownCommand is how to run this program again. After `go run`, no postern is on PATH.
+func ownCommand() string {
+	if strings.Contains(os.Args[0], "go-build") {
+		return "go run ./cmd/postern"
+	}
+	return shellWord(os.Args[0])
 }

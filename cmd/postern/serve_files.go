@@ -37,8 +37,8 @@ func (f *serveFiles) read(into *node.Config) (err error) {
 		return err
 	}
 	if len(into.AdminTokens) == 0 {
-		return errors.New("no admin token is set. Make one, keep it safe, and start again:\n\n" +
-			"  export POSTERN_ADMIN_TOKEN=$(postern keygen --admin)\n\nTo try Postern with no setup, run `postern demo`")
+		return fmt.Errorf("no admin token is set. Make one, keep it safe, and start again:\n\n"+
+			"  export POSTERN_ADMIN_TOKEN=$(%[1]s keygen --admin)\n\nTo try Postern with no setup, run `%[1]s demo`", ownCommand())
 	}
 	if f.Config == "" {
 		return errors.New("no configuration file is set. Name one with --config or POSTERN_CONFIG. The smallest is:\n\n" +
