@@ -94,6 +94,26 @@ func TestProofsHoldBeforeAndAfterPruning(t *testing.T) {
 	})
 }
 
+func TestAReadThatRetentionOvertakesStartsOver(t *testing.T) {
+	overtaken := func() auditv1connect.AuditServiceClient {
+		db := databasetest.SQLite(t)
+		n, client := start(t, db)
+		// A read signs the log, and then fetches entries. This prunes one in between.
+		audittest.Tamper(t, db, `CREATE TRIGGER prune AFTER UPDATE OF checkpoint ON logs WHEN new.pruned = 0 BEGIN
+			UPDATE logs SET pruned = 1, pruned_edge = (SELECT hash FROM entries WHERE pos % 1024 = 0); DELETE FROM entries WHERE pos % 1024 = 0; END`)
+		audittest.Deliver(t, n, audittest.Calls("acme", 3)...)
+		return client
+	}
+	if state, err := overtaken().GetLogState(t.Context(), &auditv1.GetLogStateRequest{}); !state.GetVerified() || state.GetChecked() != 2 {
+		t.Errorf("got %v, %v", state, err)
+	}
+	export := must(overtaken().ExportLog(t.Context(), &auditv1.ExportLogRequest{}))
+	defer export.Close()
+	if header, run := must(export.Receive()), must(export.Receive()); header.GetPruned() != 1 || len(run.GetEntries()) != 2 {
+		t.Errorf("got %v and %v", header, run)
+	}
+}
+
 func TestTheServiceOwnsUpToDamageAndSignsNoRollback(t *testing.T) {
 	databasetest.Each(t, func(t *testing.T, db database.Config) {
 		n, client := start(t, db)

@@ -2,7 +2,9 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"sync"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -12,6 +14,11 @@ import (
 	"github.com/postern/postern/services/audit/internal/store"
 )
 
+// maxAttempts bounds how often a read starts over because retention overtook it.
+const maxAttempts = 3
+
+var errOvertaken error = ErrUnavailable.New("Retention pruned entries while they were being read. Try again.")
+
 // Export sends a checkpoint and then what the database has of the entries that it covers. It judges none of them:
 // a damaged log is exported too, so that a verifier can name the damage.
 func (l *Ledger) Export(ctx context.Context, caller keys.Caller, send func(*auditv1.ExportLogResponse) error) error {
@@ -20,25 +27,46 @@ func (l *Ledger) Export(ctx context.Context, caller keys.Caller, send func(*audi
 		return err
 	}
 	defer done()
-	log, checkpoint, err := l.sign(ctx, caller.Tenant)
-	problem, failed := finding(err)
-	if failed != nil {
-		return failed
+	// Retention works where an export starts, so nothing is sent until the first entries are in hand.
+	for attempt := 1; ; attempt++ {
+		began := false
+		err := l.export(ctx, caller.Tenant, func(message *auditv1.ExportLogResponse) error {
+			began = true
+			return send(message)
+		})
+		if began || attempt == maxAttempts || !errors.Is(err, errOvertaken) {
+			return err
+		}
 	}
-	if err := send(&auditv1.ExportLogResponse{Checkpoint: checkpoint, Problem: problem, Pruned: uint64(log.Pruned), PrunedHashes: log.PrunedHashes}); err != nil {
+}
+
+func (l *Ledger) export(ctx context.Context, tenant string, send func(*auditv1.ExportLogResponse) error) error {
+	log, checkpoint, err := l.sign(ctx, tenant)
+	problem, err := finding(err)
+	if err != nil {
 		return err
 	}
 	end := log.Size
 	if checkpoint != nil {
 		end = int64(checkpoint.GetSize())
 	}
-	return l.walk(ctx, log, log.Pruned, end, func(entries []auditlog.Entry) error {
+	begin := sync.OnceValue(func() error {
+		return send(&auditv1.ExportLogResponse{Checkpoint: checkpoint, Problem: problem, Pruned: uint64(log.Pruned), PrunedHashes: log.PrunedHashes})
+	})
+	err = l.walk(ctx, log, log.Pruned, end, func(entries []auditlog.Entry) error {
+		if err := begin(); err != nil {
+			return err
+		}
 		message := &auditv1.ExportLogResponse{Entries: make([]*auditv1.Entry, len(entries))}
 		for i, entry := range entries {
 			message.Entries[i] = entryMessage(entry)
 		}
 		return send(message)
 	})
+	if err != nil {
+		return err
+	}
+	return begin()
 }
 
 func entryMessage(entry auditlog.Entry) *auditv1.Entry {
@@ -59,7 +87,7 @@ func (l *Ledger) walk(ctx context.Context, log store.Log, from, to int64, visit 
 				return err
 			}
 			if now.Pruned > max(from, log.Pruned) {
-				return ErrUnavailable.New("Retention pruned entries while they were being read. Try again.")
+				return errOvertaken
 			}
 		}
 		if err := visit(entries); err != nil {

@@ -108,7 +108,16 @@ func finding(err error) (string, error) {
 
 // State checks the newest entries against a fresh checkpoint.
 func (l *Ledger) State(ctx context.Context, caller keys.Caller, _ *auditv1.GetLogStateRequest) (*auditv1.GetLogStateResponse, error) {
-	log, checkpoint, err := l.sign(ctx, caller.Tenant)
+	for attempt := 1; ; attempt++ {
+		state, err := l.state(ctx, caller.Tenant)
+		if attempt == maxAttempts || !errors.Is(err, errOvertaken) && !errors.Is(err, store.ErrPruned) {
+			return state, err
+		}
+	}
+}
+
+func (l *Ledger) state(ctx context.Context, tenant string) (*auditv1.GetLogStateResponse, error) {
+	log, checkpoint, err := l.sign(ctx, tenant)
 	from := max(log.Pruned, log.Size-checkedEntries)
 	checked := uint32(0)
 	if err == nil {
