@@ -14,7 +14,7 @@ import (
 )
 
 // stayPatience is how long a call waits for the person. Hosts give up at about a minute.
-const stayPatience = 45 * time.Second
+const stayPatience = 40 * time.Second
 
 var pairTool = &mcp.Tool{
 	Name: mcptools.Pair, Title: "Connect to a page",

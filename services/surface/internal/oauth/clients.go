@@ -60,7 +60,7 @@ func readMetadata(data []byte) (m metadata, err error) {
 	if m.Method == "" || !slices.Contains(authMethods, m.Method) && slices.Contains(m.Methods, public) {
 		m.Method = public
 	}
-	m.Name = cmp.Or(plainName(m.Name), "Unnamed client")
+	m.Name = plainName(m.Name)
 	return m, nil
 }
 
@@ -102,6 +102,7 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) (any, error) {
 	if err := s.countNewClient(r.Context(), s.caller(r)); err != nil {
 		return nil, err
 	}
+	m.Name = cmp.Or(m.Name, "Unnamed client")
 	client := store.Client{ID: token.ID("client"), Name: m.Name, RedirectURIs: m.RedirectURIs}
 	answer := map[string]any{
 		"client_id": client.ID, "client_id_issued_at": time.Now().Unix(), "client_name": m.Name, "redirect_uris": m.RedirectURIs,

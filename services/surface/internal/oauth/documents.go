@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -106,11 +107,13 @@ func (f *fetcher) client(ctx context.Context, id string) (store.Client, time.Dur
 	if err != nil {
 		return store.Client{}, 0, err
 	}
-	m, err := readMetadata(data)
+	m, err := readMetadata(bytes.TrimPrefix(data, []byte("\uFEFF"))) // it is often a file that an editor saved
 	switch {
 	case err != nil:
 	case m.ID != id:
 		err = errInvalidClient.New("The client_id in the client's metadata document is not the document's own address.")
+	case m.Name == "":
+		err = errInvalidClient.New("The client's metadata document must have a client_name.")
 	case m.Method != public:
 		err = errInvalidClient.New("The client's metadata document must allow the token_endpoint_auth_method none.")
 	}

@@ -69,7 +69,7 @@ func TestOnlyPublicAddressesAreDialled(t *testing.T) {
 func documentServer(t *testing.T) *httptest.Server {
 	t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		id, more := "https://example.com"+r.URL.Path, ""
+		id, name, more := "https://example.com"+r.URL.Path, "Host", ""
 		switch r.URL.Path {
 		case "/prefers-jwt":
 			more = `,"token_endpoint_auth_method":"private_key_jwt","token_endpoint_auth_methods_supported":["none","private_key_jwt"]`
@@ -79,6 +79,10 @@ func documentServer(t *testing.T) *httptest.Server {
 			more = `,"token_endpoint_auth_method":"client_secret_post"`
 		case "/large":
 			more = strings.Repeat(" ", maxMetadata)
+		case "/with-bom":
+			fmt.Fprint(w, "\uFEFF")
+		case "/nameless":
+			name = ""
 		case "/impostor":
 			id = "https://example.com/plain"
 		case "/uncached":
@@ -89,7 +93,7 @@ func documentServer(t *testing.T) *httptest.Server {
 		case "/stalled":
 			<-r.Context().Done()
 		}
-		fmt.Fprintf(w, `{"client_id":%q,"client_name":"Host","redirect_uris":["http://localhost/callback"]%s}`, id, more)
+		fmt.Fprintf(w, `{"client_id":%q,"client_name":%q,"redirect_uris":["http://localhost/callback"]%s}`, id, name, more)
 	}))
 	t.Cleanup(server.Close)
 	return server
@@ -100,6 +104,7 @@ func TestAMetadataDocumentIsChecked(t *testing.T) {
 	server := documentServer(t)
 	for path, good := range map[string]bool{
 		"/plain": true, "/prefers-jwt": true, "/only-jwt": false, "/secret": false, "/large": false, "/impostor": false, "/moved": false, "/stalled": false,
+		"/with-bom": true, "/nameless": false,
 	} {
 		f, dialled := fakeNetwork(server, publicAddress)
 		client, _, err := f.client(t.Context(), "https://example.com"+path)
