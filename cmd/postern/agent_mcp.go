@@ -42,7 +42,7 @@ func (c *agentMCPCommand) Run(ctx context.Context, parent *agentCommand) error {
 		case serves: // a host shows little of why a server did not start, and the model can take a new code
 			sayTo(os.Stderr, "postern: --code was not claimed: %s\n", err.Error())
 		default:
-			return advise(err)
+			return parent.advise(err)
 		}
 	}
 	switch {
