@@ -91,6 +91,17 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 	session.Connect().Pair().Describe().Is(200)
 }
 
+func TestBlankVariablesAreUnsetAndStraySpacesDoNotMatter(t *testing.T) {
+	env := serveEnv(t, databasetest.SQLite(t), "https://shop.example", "0")
+	for i := range env {
+		env[i] += " \r"
+	}
+	env = append(env, "POSTERN_CONFIG=", "POSTERN_PORT=", "POSTERN_TLS_CERT_FILE=", "POSTERN_LOG_LEVEL=", "POSTERN_HOST=", "SURFACE_HOST=localhost")
+	url := rig.Postern(t, env, "serve").Expect(`"url":"(http://localhost:\d+)"`)
+	gatewaytest.Gateway{T: t, URL: url, Tenant: "shop", Key: serveAdmin}.Session("ann")
+	mustContain(t, rig.Postern(t, env, "serve", "--host=").Exits(1).Output(), "--host is blank")
+}
+
 func TestAKeyFromKeygenOpensItsTenant(t *testing.T) {
 	keygen := rig.Postern(t, nil, "keygen", "--name", "web", "--roles", "backend,auditor").Exits(0)
 	file := filepath.Join(t.TempDir(), "tenants.yaml")

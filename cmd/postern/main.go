@@ -30,6 +30,7 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
+	tidyEnvironment()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
@@ -52,6 +53,23 @@ func main() {
 	if err := parsed.Run(); err != nil {
 		fmt.Fprintln(os.Stderr, "postern:", err)
 		os.Exit(1)
+	}
+}
+
+// tidyEnvironment trims our variables and removes the blank ones, as a template or a file with CRLF leaves them.
+// Kong takes a blank for a value, and a blank host would mean every interface.
+func tidyEnvironment() {
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, "POSTERN_") && !strings.HasPrefix(name, "SURFACE_") {
+			continue
+		}
+		// Neither call can fail for a name that is in the environment.
+		if value = strings.TrimSpace(value); value == "" {
+			_ = os.Unsetenv(name)
+		} else {
+			_ = os.Setenv(name, value)
+		}
 	}
 }
 

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -44,6 +46,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	if c.Host = strings.Trim(c.Host, "[] "); c.Host == "" {
+		return errors.New("--host is blank. To listen on every interface, give 0.0.0.0 or ::")
+	}
 	log := telemetry.NewLogger(os.Stderr, c.LogLevel)
 	settings := node.Config{
 		Services: c.Services, Addr: net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), PrivateAddr: c.PrivateAddr, OpsAddr: c.OpsAddr,
