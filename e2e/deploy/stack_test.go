@@ -3,13 +3,11 @@ package deploy_test
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -47,10 +45,8 @@ func newStack(t *testing.T) *stack {
 
 // port is the loopback port that stands for a "container:port".
 func (s *stack) port(listener string) string {
-	for s.ports[listener] == "" {
-		if port := rig.FreePort(s.t); !slices.Contains(slices.Collect(maps.Values(s.ports)), port) {
-			s.ports[listener] = port
-		}
+	if s.ports[listener] == "" {
+		s.ports[listener] = rig.FreePort(s.t)
 	}
 	return s.ports[listener]
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -131,20 +130,5 @@ func (c *Cluster) through(p *process, variable string, targets ...Targets) strin
 	return strings.Join(urls, ",")
 }
 
-var (
-	firstPort = rand.Int32N(20000)
-	portsUsed atomic.Int32
-)
-
-// FreeAddr stays under the ephemeral ports, where an outgoing connection could take a stopped process's place.
-func FreeAddr(t testing.TB) string {
-	for range 1000 {
-		addr := fmt.Sprintf("127.0.0.1:%d", 11000+(firstPort+portsUsed.Add(1))%20000)
-		if listener, err := net.Listen("tcp", addr); err == nil {
-			check(t, listener.Close())
-			return addr
-		}
-	}
-	t.Fatal("found no free port")
-	return ""
-}
+// FreeAddr is a host and port that stay free while their process is stopped.
+func FreeAddr(t testing.TB) string { return "127.0.0.1:" + rig.FreePort(t) }

@@ -3,6 +3,7 @@ package rig
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -77,15 +78,24 @@ func Need(t testing.TB, names ...string) string {
 	return ""
 }
 
-// FreePort returns a loopback port that was free a moment ago.
+// FreePort returns a loopback port that is the test's until it ends. It lies under the ephemeral ports, where an outgoing
+// connection could take it. Holding its UDP twin keeps it from other tests, in any process, while nothing listens on it.
 func FreePort(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range 1000 {
+		port := strconv.Itoa(11000 + rand.IntN(20000))
+		twin, err := net.ListenPacket("udp", "127.0.0.1:"+port)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = twin.Close() })
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			_ = listener.Close()
+			return port
+		}
 	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	t.Fatal("found no free port")
+	return ""
 }
 
 // Eventually waits for a condition.
