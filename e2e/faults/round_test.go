@@ -86,6 +86,7 @@ func play(t *testing.T, p plan, s *system, found *findings) *round {
 	if clients.Wait(); healthy {
 		r.reread()
 		r.checkAudit()
+		r.awaitFor(max(r.settle, rig.Patience), "every event has reached its stream", s.streamed)
 	}
 	r.checkHistories()
 	r.checkOutput()
@@ -96,14 +97,18 @@ func (r *round) now() int64 { return int64(time.Since(r.began)) }
 
 // await waits for a sign of life, and meanwhile starts again what a full disk has stopped.
 func (r *round) await(what string, holds func() bool) bool {
-	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(20 * time.Millisecond) {
+	return r.awaitFor(rig.Patience, what, holds)
+}
+
+func (r *round) awaitFor(patience time.Duration, what string, holds func() bool) bool {
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		switch {
 		case !r.revive():
 			return false
 		case holds():
 			return true
 		case time.Now().After(deadline):
-			r.found.add(recovers, "%v after the faults had ended, it was still not true that %s", rig.Patience, what)
+			r.found.add(recovers, "%v after the faults had ended, it was still not true that %s", patience, what)
 			return false
 		}
 	}

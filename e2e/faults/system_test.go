@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -51,6 +52,7 @@ type system struct {
 	cluster  *cluster.Cluster
 	posterns []string
 	doors    map[string][]*door // by service
+	ops      []string           // each Postern process's URL for /metrics
 	disk     *disk
 }
 
@@ -70,6 +72,17 @@ func (s *system) ready() bool {
 	return true
 }
 
+var streamsBacklog = regexp.MustCompile(`(?m)^postern_outbox_depth\{.*lane="stream".* (\S+)$`)
+
+// streamed reports whether no event waits for its stream.
+func (s *system) streamed() bool {
+	scraper := cluster.Client{HTTP: &http.Client{Timeout: callTimeout}}
+	return !slices.ContainsFunc(s.ops, func(url string) bool {
+		depths := streamsBacklog.FindAllStringSubmatch(scraper.Via(url).Do(http.MethodGet, "/metrics", nil).Raw, -1)
+		return depths == nil || slices.ContainsFunc(depths, func(depth []string) bool { return depth[1] != "0" })
+	})
+}
+
 func startCluster(t *testing.T, p plan) *system {
 	config := cluster.Config{Tenants: settings()}
 	if p.thorough {
@@ -82,6 +95,9 @@ func startCluster(t *testing.T, p plan) *system {
 		for _, id := range c.IDs(service) {
 			c.Args(id)[0] = p.binary
 			s.posterns, s.doors[service] = append(s.posterns, id), append(s.doors[service], newDoor(t, id, c.At(id).URL))
+			if service != "audit" { // which has no outbox
+				s.ops = append(s.ops, c.OpsAt(id).URL)
+			}
 		}
 	}
 	c.Up(c.IDs("")...)
@@ -103,9 +119,10 @@ func startSingle(t *testing.T, p plan) *system {
 		t.Fatal(err)
 	}
 	_, port, _ := net.SplitHostPort(addr)
+	ops := cluster.FreeAddr(t)
 	s := &system{
-		processes: &single{t: t, args: []string{p.binary, "serve", "--config", config, "--data-dir", data, "--port", port}},
-		posterns:  []string{id}, doors: map[string][]*door{},
+		processes: &single{t: t, args: []string{p.binary, "serve", "--config", config, "--data-dir", data, "--port", port, "--ops-addr", ops}},
+		posterns:  []string{id}, doors: map[string][]*door{}, ops: []string{"http://" + ops},
 	}
 	s.disk = newDisk(t, s, id, data)
 	only := newDoor(t, id, "http://"+addr)
