@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/e2e/internal/cluster"
 	"github.com/postern/postern/e2e/internal/rig"
+	"github.com/postern/postern/internal/database/databasetest"
 )
 
 const (
@@ -118,6 +119,18 @@ func TestServeNamesTheSettingAtFault(t *testing.T) {
 		if p.Expect(want); p.Wait() == 0 || strings.Contains(p.Output(), "hunter") {
 			t.Errorf("with %s: exit code %d, and\n%s", setting, p.Wait(), p.Output())
 		}
+	}
+}
+
+func TestServeSaysWhenItLacksASharedNATS(t *testing.T) {
+	t.Parallel()
+	shared := "POSTERN_DATABASE_URL=" + databasetest.Postgres(t).URL
+	a, b := serveAlone(t, oneTenant, shared), serveAlone(t, oneTenant, shared)
+	b.Invoke(paired(t, a.Client).token, "far", cluster.Echo, nil).Is(409, "error.code", "PAGE_NOT_CONNECTED", "error.executed", "no")
+	b.process.Expect("the same POSTERN_NATS_URL")
+	apart := rig.Postern(t, []string{"POSTERN_PORT=0", "POSTERN_CONFIG=" + a.tenantsFile, "POSTERN_ADMIN_TOKEN=" + firstAdmin}, "serve", "continuity")
+	if warning := apart.Expect("POSTERN_NATS_URL is not set"); strings.Contains(a.process.Output(), warning) {
+		t.Error("a process with all four services gave the warning too")
 	}
 }
 

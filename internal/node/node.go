@@ -102,6 +102,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 		return err
 	}
 	n.undo = append(n.undo, n.Bus.Close)
+	if n.config.Bus.URL == "" && slices.ContainsFunc(serviceNames, func(name string) bool { return !n.config.runs(name) }) {
+		n.config.Log.WarnContext(ctx, "POSTERN_NATS_URL is not set, so no event passes between this process and the services that run elsewhere; the audit log needs them")
+	}
 	shared := platform.Env{
 		Replica: token.ID("rep"), Version: n.config.Version, Bus: n.Bus, Settings: &n.settings,
 		Keys: n.keys, Draining: n.draining,

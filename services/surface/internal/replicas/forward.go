@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	surfacev1 "github.com/postern/postern/gen/postern/surface/v1"
 	"github.com/postern/postern/services/surface/internal/code"
 	"github.com/postern/postern/services/surface/internal/envelope"
@@ -44,6 +46,11 @@ func (r *Router) forward(ctx context.Context, owner string, call pages.Call) env
 	case err == nil:
 		return view
 	case errors.Is(err, errNotSent):
+		if errors.Is(err, nats.ErrNoResponders) {
+			r.unheard.Do(func() {
+				r.env.Log.WarnContext(ctx, "a live replica is not on this NATS; if that lasts, check that all have the same POSTERN_NATS_URL", "replica", owner)
+			})
+		}
 		return envelope.View{Away: true}
 	}
 	// A paused owner may still send it, so this is never "no".

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/platform"
@@ -31,11 +32,12 @@ type Router struct {
 	overdue  context.Context
 	endGrace context.CancelFunc
 	requests *nats.Subscription
+	unheard  rate.Sometimes
 }
 
 // New returns a Router that already answers other replicas.
 func New(ctx context.Context, env platform.Env, s *store.Store, j *journal.Journal, hub *pages.Hub) (*Router, error) {
-	r := &Router{env: env, store: s, journal: j, hub: hub}
+	r := &Router{env: env, store: s, journal: j, hub: hub, unheard: rate.Sometimes{Interval: time.Minute}}
 	r.overdue, r.endGrace = context.WithCancel(context.WithoutCancel(ctx))
 	if err := r.listen(); err != nil {
 		return nil, err
