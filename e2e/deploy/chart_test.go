@@ -224,6 +224,27 @@ func TestTheChartSaysWhatIsWrongWithItsValues(t *testing.T) {
 	}
 }
 
+func TestGoIsToldOfThePodsMemoryLimit(t *testing.T) {
+	for want, m := range map[string]manifest{
+		"surface 1638MiB, delegation 409MiB, continuity 1144MiB, audit 762MiB": render(t,
+			"--set=services.continuity.resources.limits.memory=1.5G", "--set-json=services.audit.resources.limits.memory=1000000000"),
+		"surface 1638MiB, audit off": render(t,
+			"--set=defaults.resources.limits=null", `--set-json=services.audit.env=[{"name":"GOMEMLIMIT","value":"off"}]`),
+	} {
+		var got []string
+		for _, service := range []string{"surface", "delegation", "continuity", "audit"} {
+			for _, variable := range m["Deployment"]["postern-"+service].Get("spec.template.spec.containers.0.env").List() {
+				if variable.Text("name") == "GOMEMLIMIT" {
+					got = append(got, service+" "+variable.Text("value"))
+				}
+			}
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
 func TestNamesFitWithTheLongestReleaseName(t *testing.T) {
 	for name := range render(t, "--name-template="+strings.Repeat("r", 53))["Service"] {
 		if len(name) > 63 || !strings.HasPrefix(name, "rrr") {

@@ -3,6 +3,6 @@ layout: single
 defaults:
   resources:
     requests: {cpu: 250m, memory: 256Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
 persistence:
   size: 10Gi

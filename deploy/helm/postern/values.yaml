@@ -47,6 +47,7 @@ defaults:
     maxReplicas: 6
     targetCPUPercent: 70
   maxUnavailable: 1
+  # GOMEMLIMIT is set to four fifths of the memory limit, unless env names it.
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
@@ -70,7 +71,8 @@ services:
   surface:
     resources:
       requests: {cpu: 250m, memory: 256Mi}
-      limits: {memory: 1Gi}
+      # Enough for the 50,000 sockets of the default POSTERN_MAX_CONNECTIONS. Lower the two together.
+      limits: {memory: 2Gi}
   delegation: {}
   continuity: {}
   audit: {}

@@ -39,6 +39,9 @@ env:
   {{- if $values.caSecret }}
   - {name: POSTERN_CA_FILE, value: /etc/postern/secrets/ca.crt}
   {{- end }}
+  {{- with include "postern.heapLimit" .settings }}
+  - {name: GOMEMLIMIT, value: {{ quote . }}}
+  {{- end }}
   {{- with .settings.env }}{{ toYaml . | nindent 2 }}{{ end }}
 ports:
   - {name: public, containerPort: 5219}

@@ -59,3 +59,12 @@ labels:
 /pling/continuity: {{ $name }}-continuity
 {{- end -}}
 {{- end -}}
+
+{{/* Four fifths of a pod's memory limit, unless its settings name GOMEMLIMIT. Left to itself, Go lets garbage grow to the size of the live heap. */}}
+{{- define "postern.heapLimit" -}}
+{{- $limit := dig "resources" "limits" "memory" "" . | toString -}}
+{{- range .env }}{{ if eq .name "GOMEMLIMIT" }}{{ $limit = "" }}{{ end }}{{ end -}}
+{{- $unit := regexFind "[kKMGT]i?$" $limit -}}
+{{- $bytes := get (dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776) $unit -}}
+{{- with divf (mulf (trimSuffix $unit $limit) $bytes 0.8) 1048576 | floor | int }}{{ . }}MiB{{ end -}}
+{{- end -}}
