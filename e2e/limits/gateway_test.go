@@ -21,6 +21,9 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const admin = "limits-test-admin-token-0123456789"
 
+// untouchedMiB is writable memory that Go maps and never uses. The kernel's cap counts it.
+const untouchedMiB = 48
+
 type object = gatewaytest.Object
 
 // gateway is `postern serve` with two tenants. It speaks as "rude".
@@ -30,8 +33,9 @@ type gateway struct {
 	pid         int
 }
 
-// serve starts the binary. limits is the inside of a YAML mapping.
-func serve(t *testing.T, db database.Config, limits string, flags ...string) *gateway {
+// serve starts the binary. limits is the inside of a YAML mapping. Unless capMiB is 0, the kernel refuses
+// the process any more writable memory, which kills it, and Go's collector is told of the cap as the chart tells it.
+func serve(t *testing.T, db database.Config, capMiB int, limits string, flags ...string) *gateway {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("a process's memory and files are read from Linux's /proc")
@@ -46,8 +50,15 @@ limits: {%s}
 		t.Fatal(err)
 	}
 	port, ops := rig.FreePort(t), "127.0.0.1:"+rig.FreePort(t)
-	cmd := exec.Command(rig.Binary(t), append([]string{"serve", "--config", file, "--port", port, "--ops-addr", ops, "--data-dir", db.Dir}, flags...)...)
-	cmd.Env = rig.Env("POSTERN_ADMIN_TOKEN="+admin, "POSTERN_DATABASE_URL="+db.URL)
+	args := append([]string{rig.Binary(t), "serve", "--config", file, "--port", port, "--ops-addr", ops, "--data-dir", db.Dir}, flags...)
+	env := []string{"POSTERN_ADMIN_TOKEN=" + admin, "POSTERN_DATABASE_URL=" + db.URL}
+	if capMiB > 0 {
+		// With cgo each thread's whole stack counts, and there are more threads on more cores.
+		args = append([]string{rig.Need(t, "prlimit"), fmt.Sprint("--data=", (capMiB+untouchedMiB)<<20), "--stack=524288"}, args...)
+		env = append(env, fmt.Sprintf("GOMEMLIMIT=%dMiB", capMiB*4/5), "GOMAXPROCS=2")
+	}
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env = rig.Env(env...)
 	rig.Start(t, cmd).Expect(`"serving"`)
 	tenant := func(id string) gatewaytest.Gateway {
 		return gatewaytest.Gateway{T: t, URL: "http://127.0.0.1:" + port, Tenant: id, Key: admin, Origin: "https://" + id + ".example"}

@@ -23,7 +23,7 @@ import (
 // large is a little under what an envelope or a frame may hold.
 var large = strings.Repeat("x", 480<<10)
 
-// TestOverload gives each kind of rudeness a gateway of its own. Its resident memory must never pass the cap,
+// TestOverload gives each kind of rudeness a gateway of its own, under a memory cap. It must live, and stay within the cap,
 // and another tenant's calls must all succeed meanwhile.
 func TestOverload(t *testing.T) {
 	rig.Binary(t)
@@ -31,7 +31,7 @@ func TestOverload(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		rude   func(*testing.T, *gateway)
-		capMiB float64
+		capMiB int
 		flags  []string
 	}{
 		{"slow senders", slowSenders, 128, nil},
@@ -48,9 +48,9 @@ func TestOverload(t *testing.T) {
 	} {
 		cases.Go(func() {
 			t.Run(c.name, func(t *testing.T) {
-				g := serve(t, databasetest.SQLite(t), "requestTimeoutMs: 300000, pingIntervalMs: 300000, maxStreamsPerUser: 2", c.flags...)
+				g := serve(t, databasetest.SQLite(t), c.capMiB, "requestTimeoutMs: 300000, pingIntervalMs: 300000, maxStreamsPerUser: 2", c.flags...)
 				_, agent := g.polite.Paired("ann")
-				stop := keepCalling(t, agent)
+				stop := g.keepCalling(t, agent)
 				defer stop()
 				c.rude(t, g)
 				calls := stop()
@@ -58,8 +58,8 @@ func TestOverload(t *testing.T) {
 					t.Errorf("the polite tenant's large call gave %.200s", echo.JSON)
 				}
 				peak := g.memory("VmHWM")
-				if t.Logf("peak %.0f MiB, %d polite calls", peak, calls); peak > c.capMiB {
-					t.Errorf("the gateway took %.0f MiB, over the cap of %.0f", peak, c.capMiB)
+				if t.Logf("peak %.0f MiB resident, %.0f mapped; %d polite calls", peak, g.memory("VmData"), calls); peak > float64(c.capMiB) {
+					t.Errorf("the gateway took %.0f MiB, over the cap of %d", peak, c.capMiB)
 				}
 			})
 		})
@@ -67,15 +67,20 @@ func TestOverload(t *testing.T) {
 	cases.Wait()
 }
 
-// keepCalling invokes until it is stopped, which returns how often.
-func keepCalling(t *testing.T, agent gatewaytest.Agent) (stop func() int) {
+// keepCalling invokes until it is stopped, which returns how often. It keeps to one connection:
+// on a busy machine net/http now and then opens another, which a full listener refuses.
+func (g *gateway) keepCalling(t *testing.T, agent gatewaytest.Agent) (stop func() int) {
+	conn := g.dial()
 	ctx, cancel := context.WithCancel(t.Context())
 	calls := make(chan int)
 	go func() {
 		count := 0
 		for ; count == 0 || ctx.Err() == nil; count++ {
-			if reply := agent.Invoke(strconv.Itoa(count), "add", nil); reply.Status != http.StatusOK {
-				t.Errorf("the polite tenant got %d %.300s", reply.Status, reply.JSON)
+			body := fmt.Sprintf(`{"protocol":%q,"id":"%d","method":"invoke","capability":"add"}`, gatewaytest.Protocol, count)
+			_ = conn.SetDeadline(time.Now().Add(gatewaytest.Patience))
+			_, _ = io.WriteString(conn, strings.Replace(head("/v1/surface", len(body)), admin, agent.Token, 1)+body)
+			if got := answer(conn); !strings.HasPrefix(got, "200") {
+				t.Errorf("the polite tenant got %.300s", got)
 				cancel()
 			}
 			time.Sleep(200 * time.Millisecond)

@@ -52,7 +52,7 @@ func TestSoak(t *testing.T) {
 }
 
 func soak(t *testing.T, db database.Config) {
-	g := serve(t, db, soakLimits)
+	g := serve(t, db, 0, soakLimits)
 	ctx, stop := context.WithTimeout(t.Context(), *soakFor)
 	var visitors sync.WaitGroup
 	defer visitors.Wait()
