@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -59,6 +60,7 @@ type fleet struct {
 	b       *testing.B
 	members []*member
 	client  *http.Client
+	form    form
 	ran     atomic.Int64
 	// opened counts the frames that told a page of its agent.
 	opened atomic.Int64
@@ -82,7 +84,7 @@ func each(count, workers int, do func(i int)) {
 func newFleet(b *testing.B, size int, gateways ...gatewaytest.Gateway) *fleet {
 	b.Helper()
 	http.DefaultTransport.(*http.Transport).MaxIdleConnsPerHost = 64
-	f := &fleet{b: b, members: make([]*member, size), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}}}
+	f := &fleet{b: b, form: plain, members: make([]*member, size), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}}}
 	each(size, 32, func(i int) {
 		m := &member{session: gateways[i%len(gateways)].Session(fmt.Sprint("user", i), "add")}
 		if err := f.connect(m); err != nil {
@@ -142,9 +144,9 @@ func (f *fleet) cut() {
 
 // call sends one invoke over MCP, and fails the benchmark unless the page answered it.
 func (f *fleet) call(url string, m *member) {
-	request, _ := http.NewRequestWithContext(f.b.Context(), http.MethodPost, url+"/mcp", strings.NewReader(
-		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"pling_surface_invoke","arguments":{"capability":"add","input":{"text":"Water the plants"}}}}`))
+	request, _ := http.NewRequestWithContext(f.b.Context(), http.MethodPost, url+f.form.path, strings.NewReader(f.form.body))
 	request.Header = http.Header{"Authorization": {"Bearer " + m.token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	maps.Copy(request.Header, f.form.header)
 	var body []byte
 	response, err := f.client.Do(request)
 	if err == nil {

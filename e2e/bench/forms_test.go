@@ -1,0 +1,45 @@
+package bench_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/postern/postern/e2e/internal/rig"
+)
+
+// form is one way to ask for the same invoke over MCP.
+type form struct {
+	name, path, body string
+	header           http.Header
+}
+
+const (
+	toolsCall = `"jsonrpc":"2.0","id":1,"method":"tools/call"`
+	input     = `{"text":"Water the plants"}`
+	invoke    = `"name":"pling_surface_invoke","arguments":{"capability":"add","input":` + input + `}`
+	meta      = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
+)
+
+var plain = form{name: "plain", path: "/mcp", body: `{` + toolsCall + `,"params":{` + invoke + `}}`}
+
+// BenchmarkForms is BenchmarkCalls for each form of a call.
+func BenchmarkForms(b *testing.B) {
+	for _, form := range []form{
+		plain,
+		{name: "own-tool", path: "/mcp/tools", body: `{` + toolsCall + `,"params":{"name":"add","arguments":` + input + `}}`},
+		{
+			name: "2026-07-28", path: "/mcp", body: `{` + toolsCall + `,"params":{` + meta + `,` + invoke + `}}`,
+			header: http.Header{"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {"pling_surface_invoke"}},
+		},
+		{name: "through-the-sdk", path: "/mcp", body: `{"unknown":1,` + plain.body[1:]},
+	} {
+		b.Run(form.name, func(b *testing.B) {
+			g, _ := serve(b, rig.Binary(b), tenants, nil)
+			f := newFleet(b, pageCount, g)
+			f.form = form
+			b.ReportMetric(float64(len(f.load(callerCount, loadTime, g)))/loadTime.Seconds(), "calls/s")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
