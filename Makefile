@@ -2,6 +2,10 @@
 TOOLS ?= $(CURDIR)/bin/tools
 export PATH := $(TOOLS):$(PATH)
 
+# Built if they are not on PATH. CI takes the same versions from conda-forge, which saves it minutes.
+BUF = 1.66.0
+GOLANGCI_LINT = 2.12.2
+
 # The newest release, against which the protobuf contracts may only grow.
 RELEASE = $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null)
 
@@ -64,6 +68,8 @@ lint-js: node_modules
 # They are outside the workspace, since their dependencies would change the product's.
 tools:
 	cd tools && GOWORK=off GOBIN=$(TOOLS) go install tool
+	command -v buf >/dev/null || GOBIN=$(TOOLS) go install github.com/bufbuild/buf/cmd/buf@v$(BUF)
+	command -v golangci-lint >/dev/null || GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT)
 
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund
