@@ -47,7 +47,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	defer signal.Stop(hangups)
 
 	if c.Host = strings.Trim(c.Host, "[] "); c.Host == "" {
-		return errors.New("--host is blank. To listen on every interface, give 0.0.0.0 or ::")
+		return errors.New("--host is blank: give 0.0.0.0 or :: to listen on every interface")
 	}
 	log := telemetry.NewLogger(os.Stderr, c.LogLevel)
 	settings := node.Config{

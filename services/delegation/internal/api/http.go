@@ -121,7 +121,7 @@ func viewWithToken(issued authority.Issued, err error) (answer, error) {
 		return nil, err
 	}
 	return answer{{Name: "credential", Value: struct {
-		View  wire.Raw `json:",embed"`
+		View  wire.Raw `json:",embed"` //nolint:staticcheck // The JSON library has this option, and the linter does not know it.
 		Token string   `json:"token"`
 	}{wire.Flat(issued.GetCredential()), issued.Token}}}, nil
 }
