@@ -52,13 +52,7 @@ type action struct {
 	schema schema
 }
 
-// rowPrefix is what precedes the record's id in a row action's concrete id: "delete@", or "approve@order:".
-func (a *action) rowPrefix() string {
-	if strings.Contains(a.ID, "@") {
-		return a.ID + ":"
-	}
-	return a.ID + "@"
-}
+func (a *action) rowPrefix() string { return scope.RowPrefix(a.ID) }
 
 type list struct {
 	Records

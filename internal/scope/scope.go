@@ -109,6 +109,14 @@ func (s Scope) AllowsSomeRow(capability string) bool {
 	return false
 }
 
+// RowPrefix is what precedes a record's id in the concrete id of a folded action: "delete@", or "approve@order:".
+func RowPrefix(folded string) string {
+	if strings.Contains(folded, "@") && !strings.HasSuffix(folded, "@") {
+		return strings.TrimSuffix(folded, ":") + ":"
+	}
+	return strings.TrimSuffix(folded, "@") + "@"
+}
+
 func rowPrefixes(capability string) []string {
 	if endsInSeparator(capability) {
 		return []string{capability}

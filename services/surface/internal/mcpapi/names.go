@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/mcptools"
+	"github.com/postern/postern/internal/scope"
 	"github.com/postern/postern/internal/wire"
 )
 
@@ -51,12 +52,12 @@ const (
 // folded while it has several rows, and listed under its row's id while it has one. The digest makes a wrong guess harmless.
 func idNamed(name string, description wire.Object) string {
 	context, _ := wire.Members(description.Get("context"))
-	var ids, folded []string
+	var ids, prefixes []string
 	for _, each := range slices.Concat(objects(description.Get("capabilities")), objects(context.Get("unavailable"))) {
 		id := each.Text("id")
 		ids = append(ids, id)
 		if each.Get("record").Kind() == '{' {
-			folded = append(folded, id)
+			prefixes = append(prefixes, scope.RowPrefix(id))
 		}
 		if verb, rest, onRow := strings.Cut(id, "@"); onRow {
 			noun, _, _ := strings.Cut(rest, ":")
@@ -64,12 +65,7 @@ func idNamed(name string, description wire.Object) string {
 		}
 	}
 	rows, _ := wire.Strings(context.Get("recordIds"))
-	for _, prefix := range folded[:min(len(folded), maxRowActions)] {
-		if strings.Contains(prefix, "@") && !strings.HasSuffix(prefix, "@") {
-			prefix = strings.TrimSuffix(prefix, ":") + ":"
-		} else {
-			prefix = strings.TrimSuffix(prefix, "@") + "@"
-		}
+	for _, prefix := range prefixes[:min(len(prefixes), maxRowActions)] {
 		for _, row := range rows[:min(len(rows), maxRows)] {
 			ids = append(ids, prefix+row)
 		}
