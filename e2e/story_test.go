@@ -206,6 +206,7 @@ func TestAnAgentOperatesTheTodoPage(t *testing.T) {
 	tab.Reload()
 	agent.ends("reloaded", "PERMISSION_DENIED")
 	tab.WaitText("li[data-id=t3]", "Return the library books")
+	tab.WaitText(panelStatus, "assistant is connected") // the denial came from the page that left, and the new one may not have its session yet
 
 	t.Log("a duplicated tab gets a session of its own, and the agent stays with the first")
 	twin := tab.Duplicate()
