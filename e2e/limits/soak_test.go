@@ -34,9 +34,6 @@ const (
 	shortestSoak = 6 * time.Minute
 )
 
-// treeTables hold the audit tree's hashes, which proofs need for ever. They are printed, and not judged.
-var treeTables = []string{"rows audit.nodes", "rows audit.pruned"}
-
 // TestSoak churns users through a gateway that forgets quickly. After a third of the time to warm up,
 // no figure may be much higher in the last third than in the second.
 func TestSoak(t *testing.T) {
@@ -89,7 +86,7 @@ func soak(t *testing.T, db database.Config) {
 	for _, name := range slices.Sorted(maps.Keys(samples)) {
 		first, second, last := thirds(samples[name])
 		report += fmt.Sprintf("%-36s %8.0f %8.0f %8.0f %8.0f\n", name, first, second, last, slices.Max(samples[name]))
-		if *soakFor >= shortestSoak && !slices.Contains(treeTables, name) && !levelsOff(name, samples[name]) {
+		if *soakFor >= shortestSoak && !levelsOff(name, samples[name]) {
 			t.Errorf("%s does not level off", name)
 		}
 	}
