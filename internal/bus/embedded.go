@@ -24,6 +24,7 @@ type embedded struct {
 	// password is that of Postern's own user, which cannot connect over the network at all.
 	password string
 
+	// mu is held for each change to the accounts, streams or consumers.
 	mu       sync.Mutex
 	accounts string
 }

@@ -17,13 +17,13 @@ const wholeDisk = 1 << 60
 const leastRoom = 1 << 20
 
 // mend opens the streams again if one is broken. After a failed write, such as to a full disk, NATS refuses every later one.
-// Connections stay, and so does all that needs no stream.
+// Connections stay, and so does all that needs no stream. The caller holds e.mu.
 func (e *embedded) mend() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	broken := e.Healthz(&server.HealthzOptions{}).Error
-	if broken == "" {
-		return nil
+	var broken string
+	for range 2 { // NATS gives one of its checks a millisecond, which a busy machine can miss
+		if broken = e.Healthz(&server.HealthzOptions{}).Error; broken == "" {
+			return nil
+		}
 	}
 	probe := filepath.Join(e.storeDir(), "room")
 	if err := errors.Join(os.WriteFile(probe, make([]byte, leastRoom), 0o600), os.RemoveAll(probe)); err != nil {

@@ -29,12 +29,27 @@ func message(event events.Message) *nats.Msg {
 	return &nats.Msg{Subject: event.Subject, Data: event.Body, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}}
 }
 
+// alone lets one change at a time into the embedded server, and sees one that has begun through, though its caller gives up.
+// NATS calls a stream that is half made broken, and stopping then would leave it open, with a second copy on the same files.
+func (b *Bus) alone(ctx context.Context) (_ context.Context, done func()) {
+	if b.embedded == nil {
+		return ctx, func() {}
+	}
+	b.embedded.mu.Lock()
+	if ctx.Err() == nil {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return ctx, b.embedded.mu.Unlock
+}
+
 // EnsureStream creates the family's stream, or sets the retention of the one that is there and keeps the rest of its settings.
 // Call it again after Store has failed.
 func (b *Bus) EnsureStream(ctx context.Context, family events.Family, retention time.Duration) error {
 	if err := b.Down(); err != nil {
 		return err
 	}
+	ctx, done := b.alone(ctx)
+	defer done()
 	if b.embedded != nil {
 		if err := b.embedded.mend(); err != nil {
 			return fmt.Errorf("open the stream %s again: %w", family.Stream, err)
@@ -60,6 +75,8 @@ func (b *Bus) EnsureStream(ctx context.Context, family events.Family, retention 
 
 // EnsureDurable gives a consumer its place in the family's stream, starting at the oldest event that is kept.
 func (b *Bus) EnsureDurable(ctx context.Context, family events.Family, consumer *config.Consumer) error {
+	ctx, done := b.alone(ctx)
+	defer done()
 	wanted := jetstream.ConsumerConfig{Durable: consumer.Name, FilterSubject: filter(family, consumer), AckPolicy: jetstream.AckExplicitPolicy}
 	existing, err := b.JetStream.Consumer(ctx, family.Stream, consumer.Name)
 	if err == nil {
