@@ -16,6 +16,9 @@ import (
 // jetStreamPrefix is where a consumer's NATS account finds its place in each stream.
 const jetStreamPrefix = "postern.js"
 
+// pullWait is how long one request for an event lasts, and so about how long stopping takes.
+const pullWait = time.Second
+
 // Stream is a NATS stream that keeps events for consumers that are away.
 type Stream string
 
@@ -61,7 +64,8 @@ func ParseEvent(subject string, body []byte) (Event, error) {
 // The name is one of a tenant's consumers in the gateway's configuration, and conn is logged in under it.
 //
 // An event is acknowledged once handle returns nil, and is otherwise delivered again; a crash, or a handle that takes
-// over 30 seconds, can cause repeats too. Once it has started, Consume returns handle's error, or nil when ctx ends.
+// over 30 seconds, can cause repeats too. Once it has started, Consume returns handle's error, or nil about a second after ctx ends.
+// It outlasts an outage, but returns an error once conn is closed.
 func Consume(ctx context.Context, conn *nats.Conn, stream Stream, name string, handle func(context.Context, Event) error) error {
 	js, err := jetstream.NewWithAPIPrefix(conn, jetStreamPrefix)
 	if err != nil {
@@ -71,34 +75,55 @@ func Consume(ctx context.Context, conn *nats.Conn, stream Stream, name string, h
 	if err != nil {
 		return fmt.Errorf("find the consumer %q on %s (is it in the gateway's configuration?): %w", name, stream, err)
 	}
-	// Nothing is fetched ahead, so stopping leaves no event waiting for its acknowledgement to time out.
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(1))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
 	for ctx.Err() == nil {
-		message, err := messages.Next(jetstream.NextContext(ctx))
-		if err == nil {
-			err = deliver(ctx, message, handle)
+		message, err := pull(ctx, conn, consumer)
+		if message != nil {
+			err = deliver(ctx, conn, message, handle)
 		}
-		if err != nil && !errors.Is(err, jetstream.ErrNoHeartbeat) && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func deliver(ctx context.Context, message jetstream.Msg, handle func(context.Context, Event) error) error {
+// pull returns the next event, nothing, or an error that asking again would not cure.
+// It never leaves a request open: an event sent to one that nobody awaits comes again 30 seconds later, after newer ones.
+func pull(ctx context.Context, conn *nats.Conn, consumer jetstream.Consumer) (jetstream.Msg, error) {
+	over := time.After(pullWait)
+	if !conn.IsReconnecting() {
+		message, err := consumer.Next(jetstream.FetchMaxWait(pullWait))
+		if err == nil || conn.IsClosed() || errors.Is(err, jetstream.ErrConsumerDeleted) || errors.Is(err, jetstream.ErrBadRequest) {
+			return message, err
+		}
+	}
+	select {
+	case <-over:
+	case <-ctx.Done():
+	}
+	return nil, nil
+}
+
+func deliver(ctx context.Context, conn *nats.Conn, message jetstream.Msg, handle func(context.Context, Event) error) error {
 	event, err := ParseEvent(message.Subject(), message.Data())
 	if err != nil {
-		return errors.Join(err, message.Term()) // or it would stop the consumer for ever
+		answer(ctx, conn, message, "+TERM") // or it would stop the consumer for ever
+		return err
 	}
-	if err := handle(ctx, event); err != nil {
-		return errors.Join(err, message.Nak())
+	if err = ctx.Err(); err == nil {
+		err = handle(ctx, event)
 	}
-	confirming, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	_ = message.DoubleAck(confirming) // a lost acknowledgement only causes a repeat
+	if err != nil {
+		answer(ctx, conn, message, "-NAK")
+		return err
+	}
+	answer(ctx, conn, message, "+ACK")
 	return nil
+}
+
+// answer waits until the server has acted. Msg.Nak does not, so the next pull could overtake it and get a later event first.
+func answer(ctx context.Context, conn *nats.Conn, message jetstream.Msg, verdict string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_, _ = conn.RequestWithContext(ctx, message.Reply(), []byte(verdict)) // a lost answer only causes a repeat
 }

@@ -3,7 +3,9 @@ package client_test
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -62,6 +64,56 @@ func TestAConsumerResumesAndMissesNothing(t *testing.T) {
 	}
 }
 
+func TestEventsKeepTheirOrderHoweverConsumeEnds(t *testing.T) {
+	const count = 200
+	broken, random := errors.New("the mail server is down"), rand.New(rand.NewPCG(1, 2))
+	for name, end := range map[string]func(again bool, stop func()) error{
+		"the handler fails": func(again bool, _ func()) error {
+			if again {
+				return nil
+			}
+			return broken
+		},
+		"it is stopped at any moment": func(_ bool, stop func()) error {
+			time.AfterFunc(time.Duration(random.IntN(500))*time.Microsecond, stop)
+			return nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gateway := nodetest.Start(t, consumerConfig(t))
+			conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
+			defer conn.Close()
+			for i := range count {
+				must(backendOf(gateway.URL, nil).User(strconv.Itoa(i)).Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
+			}
+			nodetest.Eventually(t, "the events wait", func() bool {
+				consumer, err := gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")
+				return err == nil && consumer.CachedInfo().NumPending == count
+			})
+
+			for next, last := 0, ""; next < count; {
+				ctx, stop := context.WithCancel(t.Context())
+				err := client.Consume(ctx, conn, client.DelegationStream, "mailer", func(_ context.Context, event client.Event) error {
+					if event.UserID != strconv.Itoa(next) {
+						t.Fatalf("got event %s before %d", event.UserID, next)
+					}
+					err := end(event.ID == last, stop)
+					if last = event.ID; err == nil {
+						next++
+					}
+					if next == count {
+						stop()
+					}
+					return err
+				})
+				if stop(); err != nil {
+					wantError(t, err, broken)
+				}
+			}
+		})
+	}
+}
+
 func TestAConsumerOutlivesARestartAndAStopWhileIdle(t *testing.T) {
 	c := consumerConfig(t)
 	gateway := nodetest.Start(t, c)
@@ -111,12 +163,25 @@ func TestAConsumerOutlivesARestartAndAStopWhileIdle(t *testing.T) {
 	stop()
 	wantError(t, <-ended, nil)
 
-	// The pull that was left open must not swallow an event, which would then come after later ones.
+	// A pull left open would swallow an event, which would then come after later ones.
 	issue("second")
 	issue("third")
 	defer consume()()
 	expect("second")
 	expect("third")
+}
+
+func TestConsumeEndsWithItsConnection(t *testing.T) {
+	gateway := nodetest.Start(t, consumerConfig(t))
+	conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
+	must(backendOf(gateway.URL, nil).User("ann").Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
+	nodetest.Eventually(t, "the consumer has its place", func() bool {
+		return errOf(gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")) == nil
+	})
+	wantError(t, client.Consume(t.Context(), conn, client.DelegationStream, "mailer", func(context.Context, client.Event) error {
+		conn.Close()
+		return nil
+	}), nats.ErrConnectionClosed)
 }
 
 func TestOtherMessagesAreNotEvents(t *testing.T) {
