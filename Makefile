@@ -18,7 +18,7 @@ build: ## Build bin/postern
 	go build -o bin/postern ./cmd/postern
 
 test: ## Run the Go tests
-	go test -count=1 ./... ./e2e/...
+	go test -count=1 ./e2e/... ./...
 
 FUZZTIME ?= 10s
 fuzz: ## Run each fuzz target for FUZZTIME
