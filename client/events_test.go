@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/postern/postern/client"
@@ -27,18 +28,34 @@ func consumerConfig(t *testing.T) node.Config {
 	return c
 }
 
-func TestAConsumerResumesAndMissesNothing(t *testing.T) {
+// startMailer starts a gateway, and logs in as its consumer once that has its place in the stream.
+func startMailer(t *testing.T) (*node.Node, *nats.Conn) {
 	gateway := nodetest.Start(t, consumerConfig(t))
+	awaitMailer(t, gateway, "the consumer has its place", func(*jetstream.ConsumerInfo) bool { return true })
 	conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
-	defer conn.Close()
+	t.Cleanup(conn.Close)
+	return gateway, conn
+}
+
+func awaitMailer(t *testing.T, gateway *node.Node, what string, holds func(*jetstream.ConsumerInfo) bool) {
+	t.Helper()
+	nodetest.Eventually(t, what, func() bool {
+		consumer, err := gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")
+		return err == nil && holds(consumer.CachedInfo())
+	})
+}
+
+func issueTo(t *testing.T, gateway *node.Node, user string) {
+	must(backendOf(gateway.URL, nil).User(user).Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
+}
+
+func TestAConsumerResumesAndMissesNothing(t *testing.T) {
+	gateway, conn := startMailer(t)
 
 	const user = "zoë.* >"
 	zoe := backendOf(gateway.URL, nil).User(user)
 	issued := must(zoe.Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
 	must(zoe.Revoke(t.Context(), must(zoe.Rotate(t.Context(), issued.Token)).Token))
-	nodetest.Eventually(t, "the consumer has its place", func() bool {
-		return errOf(gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")) == nil
-	})
 
 	var kinds []string
 	broken := errors.New("the mail server is down")
@@ -80,16 +97,11 @@ func TestEventsKeepTheirOrderHoweverConsumeEnds(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			gateway := nodetest.Start(t, consumerConfig(t))
-			conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
-			defer conn.Close()
+			gateway, conn := startMailer(t)
 			for i := range count {
-				must(backendOf(gateway.URL, nil).User(strconv.Itoa(i)).Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
+				issueTo(t, gateway, strconv.Itoa(i))
 			}
-			nodetest.Eventually(t, "the events wait", func() bool {
-				consumer, err := gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")
-				return err == nil && consumer.CachedInfo().NumPending == count
-			})
+			awaitMailer(t, gateway, "the events wait", func(info *jetstream.ConsumerInfo) bool { return info.NumPending == count })
 
 			for next, last := 0, ""; next < count; {
 				ctx, stop := context.WithCancel(t.Context())
@@ -120,13 +132,9 @@ func TestAConsumerOutlivesARestartAndAStopWhileIdle(t *testing.T) {
 	c.Bus.Listen = gateway.Bus.ListenAddr()
 	conn := must(nats.Connect(c.Bus.Listen, nats.UserInfo("mailer", "password"), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond)))
 	defer conn.Close()
-	issue := func(user string) {
-		must(backendOf(gateway.URL, nil).User(user).Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
-	}
 	waiting := func(pulls int) {
-		nodetest.Eventually(t, "the consumer is idle", func() bool {
-			consumer, err := gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")
-			return err == nil && consumer.CachedInfo().NumWaiting >= pulls && consumer.CachedInfo().NumAckPending == 0
+		awaitMailer(t, gateway, "the consumer is idle", func(info *jetstream.ConsumerInfo) bool {
+			return info.NumWaiting >= pulls && info.NumAckPending == 0
 		})
 	}
 	users, ended := make(chan string, 8), make(chan error, 1)
@@ -157,27 +165,23 @@ func TestAConsumerOutlivesARestartAndAStopWhileIdle(t *testing.T) {
 	waiting(1)
 	gateway.Stop()
 	gateway = nodetest.Start(t, c)
-	issue("first")
+	issueTo(t, gateway, "first")
 	expect("first")
 	waiting(1)
 	stop()
 	wantError(t, <-ended, nil)
 
 	// A pull left open would swallow an event, which would then come after later ones.
-	issue("second")
-	issue("third")
+	issueTo(t, gateway, "second")
+	issueTo(t, gateway, "third")
 	defer consume()()
 	expect("second")
 	expect("third")
 }
 
 func TestConsumeEndsWithItsConnection(t *testing.T) {
-	gateway := nodetest.Start(t, consumerConfig(t))
-	conn := must(nats.Connect(gateway.Bus.ListenAddr(), nats.UserInfo("mailer", "password")))
-	must(backendOf(gateway.URL, nil).User("ann").Issue(t.Context(), client.IssueRequest{AgentID: "bot", Scope: []string{"read"}}))
-	nodetest.Eventually(t, "the consumer has its place", func() bool {
-		return errOf(gateway.Bus.JetStream.Consumer(t.Context(), string(client.DelegationStream), "mailer")) == nil
-	})
+	gateway, conn := startMailer(t)
+	issueTo(t, gateway, "ann")
 	wantError(t, client.Consume(t.Context(), conn, client.DelegationStream, "mailer", func(context.Context, client.Event) error {
 		conn.Close()
 		return nil
