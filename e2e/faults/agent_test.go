@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"net/http"
@@ -220,7 +221,12 @@ func (g *agent) revoke() bool {
 	}
 	g.invokeEverywhere(g.token)
 	g.expected.add(event{Type: "delegation.revoked", TenantID: g.tenant, UserID: g.userID, SessionID: g.id})
-	g.histories.addEnded(g)
+	g.histories.atEnd(func(ctx context.Context) {
+		answer := g.insist(ctx, request{op: "status, revoked", service: "surface", method: http.MethodGet, path: "/v1/surface/requests/1", bearer: g.token.secret})
+		if answer.definite() && answer.Error.Code != "SESSION_REVOKED" {
+			g.found.add(durable, "the revoked session %s is answered %s", g.id, answer)
+		}
+	})
 	// A request that was given up may still arrive, and would then end the user's next session.
 	if byUser := way == 2 || way == 4; byUser && !clean {
 		g.generation.Add(1)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -53,11 +54,15 @@ type request struct {
 	// as is the user that a back end vouches for, with the key of its tenant.
 	as     user
 	bearer string
+	// header replaces these headers. With opaque, the answer is not read as JSON.
+	header http.Header
+	opaque bool
 }
 
 // reply has the fields that the checks read, of any route.
 type reply struct {
 	status       int
+	header       http.Header
 	raw          []byte
 	began, ended int64
 	// unsent means that no connection was made.
@@ -79,7 +84,7 @@ type reply struct {
 	Checkpoint     struct{ Note string }
 }
 
-func (r reply) ok() bool { return r.status/100 == 2 }
+func (r reply) ok() bool { return r.status/100 == 2 || r.status/100 == 3 }
 
 // definite is false if the call may or may not have taken effect.
 func (r reply) definite() bool { return r.ok() || r.status/100 == 4 }
@@ -127,6 +132,7 @@ func (r *round) exchange(ctx context.Context, url string, q request, answer *rep
 	if q.bearer != "" {
 		sent.Header["Authorization"] = []string{"Bearer " + q.bearer}
 	}
+	maps.Copy(sent.Header, q.header)
 	response, err := r.http.Do(sent)
 	if err != nil {
 		return err
@@ -135,7 +141,9 @@ func (r *round) exchange(ctx context.Context, url string, q request, answer *rep
 	if answer.raw, err = io.ReadAll(response.Body); err != nil {
 		return err
 	}
-	answer.status = response.StatusCode
+	if answer.status, answer.header = response.StatusCode, response.Header; q.opaque {
+		return nil
+	}
 	return json.Unmarshal(answer.raw, answer)
 }
 

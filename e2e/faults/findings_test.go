@@ -106,12 +106,3 @@ func (t *tally) newlyAnswered() int64 {
 	t.reported = t.counts[total].succeeded + t.counts[total].refused
 	return t.reported - before
 }
-
-// covered reports whether every check has had something to judge.
-func (t *tally) covered() bool {
-	counts := t.read()
-	neverSucceeded := func(op string) bool { return counts[op].succeeded == 0 }
-	neverRefused := func(op string) bool { return counts[op].refused == 0 }
-	return !slices.ContainsFunc([]string{"invoke", "status", "rotate agent", "refresh", "revoke", "claim", "renew", "save", "release"}, neverSucceeded) &&
-		!slices.ContainsFunc([]string{"invoke, repeated", "invoke, revoked", "invoke, rotated", "refresh", "save", "claim", "as a stranger"}, neverRefused)
-}

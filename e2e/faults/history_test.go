@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -67,9 +66,9 @@ func (h *history) judge(found *findings, limit time.Duration) {
 }
 
 type histories struct {
-	mu    sync.Mutex
-	all   []*history
-	ended []*agent
+	mu   sync.Mutex
+	all  []*history
+	last []func(context.Context)
 }
 
 func (h *histories) add(one *history) {
@@ -78,10 +77,11 @@ func (h *histories) add(one *history) {
 	h.all = append(h.all, one)
 }
 
-func (h *histories) addEnded(g *agent) {
+// atEnd has a read made after all the faults.
+func (h *histories) atEnd(read func(context.Context)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.ended = append(h.ended, g)
+	h.last = append(h.last, read)
 }
 
 // reread looks at everything that was acknowledged, now that it has been through every later crash.
@@ -105,13 +105,8 @@ func (r *round) reread() {
 	for _, h := range r.histories.all {
 		reads <- h.reread
 	}
-	for _, g := range r.histories.ended {
-		reads <- func(ctx context.Context) {
-			answer := r.insist(ctx, request{op: "status, revoked", service: "surface", method: http.MethodGet, path: "/v1/surface/requests/1", bearer: g.token.secret})
-			if answer.definite() && answer.Error.Code != "SESSION_REVOKED" {
-				r.found.add(durable, "the revoked session %s is answered %s", g.id, answer)
-			}
-		}
+	for _, read := range r.histories.last {
+		reads <- read
 	}
 	close(reads)
 	readers.Wait()

@@ -64,7 +64,8 @@ func play(t *testing.T, p plan, s *system, found *findings) *round {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
 	defer transport.CloseIdleConnections()
 	r := &round{
-		plan: p, t: t, system: s, found: found, began: time.Now(), http: &http.Client{Transport: transport},
+		plan: p, t: t, system: s, found: found, began: time.Now(),
+		http:     &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		injected: map[string]int{}, checkpoints: map[string]string{},
 	}
 	var clients sync.WaitGroup
@@ -73,11 +74,11 @@ func play(t *testing.T, p plan, s *system, found *findings) *round {
 	r.working, stop = context.WithCancel(r.open)
 	defer func() { leave(); clients.Wait(); r.sockets.Wait() }()
 	var workers []worker
-	for _, work := range []func(worker){worker.tab, worker.tab, worker.tab, worker.backEnd, worker.leaseHolders} {
+	for _, load := range workloads() {
 		for _, u := range users {
 			w := worker{r, u, len(workers), rand.New(rand.NewPCG(p.seed, uint64(len(workers)))), new(atomic.Int64), new(atomic.Int64)}
 			workers = append(workers, w)
-			clients.Go(func() { work(w) })
+			clients.Go(func() { load.work(w) })
 		}
 	}
 
