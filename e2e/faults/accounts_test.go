@@ -7,3 +7,6 @@ const accountLimits, accountTenants = "", ""
 func accountWorkloads() []workload { return nil }
 
 var accountGuards []guard
+
+// beforeFaults are operations that one fault can hold up for half a minute. Each succeeds once before the first.
+var beforeFaults []string
