@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -41,12 +40,12 @@ func goApplication(t *testing.T, gateway string) string {
 	return server.URL
 }
 
-// nodeApplication runs the handler as the manual prints it.
+// nodeApplication runs the example handler for Node.
 func nodeApplication(t *testing.T, gateway string) string {
 	if _, err := exec.LookPath("node"); err != nil {
 		databasetest.Missing(t, "Node")
 	}
-	handler := regexp.MustCompile("(?s)```js\n(.*?)```").FindSubmatch(must(os.ReadFile("../docs/go-client.md")))[1]
+	handler := must(os.ReadFile("../examples/scripts/forward.js"))
 	node := exec.CommandContext(t.Context(), "node", "--input-type=module")
 	node.Stderr, node.Stdin = t.Output(), strings.NewReader(fmt.Sprintf(`%s
 		import { createServer } from "node:http";

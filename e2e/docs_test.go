@@ -22,7 +22,7 @@ var printed = map[string][]string{
 	"agents.md":        {"Book the dentist", `"title": "Buy milk"`, `"title": "Post the letter"`, `"kind": "danger"`, "Todo, open now"},
 	"configuration.md": {"postern_key_", `"name": "shop-web"`},
 	"gateway.md":       {`"userId":"bob"`, `"revoked":true`, "InvokeRequest"},
-	"pages.md":         {"plg_page_", `"scope":["add_task","delete@"]`},
+	"sign-in.md":       {"plg_page_", `"scope":["add_task","delete@"]`},
 }
 
 // Each page gets a new demo, with "ada" signed in, and one shell that stops at the first command that fails.
@@ -75,6 +75,42 @@ func runExamples(t *testing.T, page, script string) {
 		tab.WaitText("li[data-id=t1]:has(:checked)", "Book the dentist")
 		tab.WaitGone("li[data-id=t2], li[data-id=t3]")
 	}
+}
+
+var namedBlock = regexp.MustCompile("(?s)```\\w+\n(?://|#) (\\S+)\n(.*?)```")
+
+// The files and the commands are the page's own, with free ports in place of its fixed ones.
+func TestTheDevelopersFirstPageEndsWithAWorkingApplication(t *testing.T) {
+	t.Parallel()
+	node, folder, gatewayPort, appPort := rig.Need(t, "node"), t.TempDir(), rig.FreePort(t), rig.FreePort(t)
+	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "pages.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	keygen := rig.Postern(t, nil, "keygen", "--name", "todo").Exits(0)
+	text := strings.NewReplacer("5219", gatewayPort, "3000", appPort, "HASH", keygen.Expect(`"sha256": "(\w+)"`)).Replace(string(manual))
+	for _, block := range namedBlock.FindAllStringSubmatch(text, -1) {
+		if err := os.WriteFile(filepath.Join(folder, block[1]), []byte(block[2]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rig.Postern(t, []string{"POSTERN_ADMIN_TOKEN=an-admin-token-for-this-test"},
+		"serve", "--config", filepath.Join(folder, "tenants.yaml"), "--port", gatewayPort, "--data-dir", t.TempDir()).Expect(`"(serving)"`)
+	server := exec.Command(node, "server.mjs")
+	server.Dir, server.Env = folder, rig.Env("POSTERN_KEY="+strings.TrimSpace(keygen.Stdout()))
+	tab := rig.Browser(t)
+	tab.Open(rig.Start(t, server).Expect(`Open (\S+)\n`))
+	tab.WaitText(panelStatus, "No agent is connected")
+
+	env := []string{"POSTERN_AGENT_FILE=" + filepath.Join(folder, "agent.json")}
+	agent := func(args ...string) *rig.Process { return rig.Postern(t, env, append([]string{"agent"}, args...)...) }
+	agent("pair", tab.PairingCode(), "--url", "http://127.0.0.1:"+gatewayPort).Exits(0)
+	agent("invoke", "add_task", "text=Buy milk").Exits(0)
+	tab.WaitText("main > ul", "Buy milk")
+	mustContain(t, agent("describe").Exits(0).Stdout(), "Buy milk")
+	rig.Eval[int](tab, approveAll)
+	agent("invoke", "delete", "record=1").Exits(0)
+	tab.WaitGone("main > ul > li")
 }
 
 func TestGrpcurlCallsEachServiceThroughReflection(t *testing.T) {

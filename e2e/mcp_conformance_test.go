@@ -97,7 +97,7 @@ func serveForConformance(t *testing.T) string {
 
 // conformanceTable returns the names in the first column of a table in the manual.
 func conformanceTable(t *testing.T, heading string) (names []string) {
-	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "mcp-conformance.md"))
+	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "mcp.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

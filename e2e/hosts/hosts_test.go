@@ -121,7 +121,7 @@ func (h mcpHost) start(t *testing.T, shop *shop, model string) *rig.Process {
 func example(t *testing.T, heading string) string {
 	manual, err := os.ReadFile(filepath.Join(rig.Root(), "docs", "hosts.md"))
 	must(t, err)
-	block := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```\\w+\n(.*?)```").FindSubmatch(manual)
+	block := regexp.MustCompile("(?s)\n### " + heading + "\n.*?```\\w+\n(.*?)```").FindSubmatch(manual)
 	if block == nil {
 		t.Fatalf("docs/hosts.md has no example for %s", heading)
 	}
