@@ -33,20 +33,29 @@ type gateway struct {
 	pid         int
 }
 
-// serve starts the binary. limits is the inside of a YAML mapping. Unless capMiB is 0, the kernel refuses
-// the process any more writable memory, which kills it, and Go's collector is told of the cap as the chart tells it.
-func serve(t *testing.T, db database.Config, capMiB int, limits string, flags ...string) *gateway {
-	t.Helper()
+func needProc(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("a process's memory and files are read from Linux's /proc")
 	}
-	file := filepath.Join(t.TempDir(), "tenants.yaml")
-	if err := os.WriteFile(file, fmt.Appendf(nil, `
+}
+
+// tenants is the tenants file. limits is the inside of a YAML mapping.
+func tenants(limits string) string {
+	return fmt.Sprintf(`
 tenants:
   - {id: rude, origin: "https://rude.example", maxActionMs: 1000, rateLimit: {maxRequests: 100000}}
   - {id: polite, origin: "https://polite.example", maxActionMs: 1000, rateLimit: {maxRequests: 100000}}
 limits: {%s}
-`, limits), 0o600); err != nil {
+`, limits)
+}
+
+// serve starts the binary. Unless capMiB is 0, the kernel refuses
+// the process any more writable memory, which kills it, and Go's collector is told of the cap as the chart tells it.
+func serve(t *testing.T, db database.Config, capMiB int, limits string, flags ...string) *gateway {
+	t.Helper()
+	needProc(t)
+	file := filepath.Join(t.TempDir(), "tenants.yaml")
+	if err := os.WriteFile(file, []byte(tenants(limits)), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	port, ops := rig.FreePort(t), "127.0.0.1:"+rig.FreePort(t)
@@ -60,10 +69,14 @@ limits: {%s}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = rig.Env(env...)
 	rig.Start(t, cmd).Expect(`"serving"`)
+	return reach(t, "http://127.0.0.1:"+port, "http://"+ops, cmd.Process.Pid)
+}
+
+func reach(t *testing.T, url, ops string, pid int) *gateway {
 	tenant := func(id string) gatewaytest.Gateway {
-		return gatewaytest.Gateway{T: t, URL: "http://127.0.0.1:" + port, Tenant: id, Key: admin, Origin: "https://" + id + ".example"}
+		return gatewaytest.Gateway{T: t, URL: url, Tenant: id, Key: admin, Origin: "https://" + id + ".example"}
 	}
-	return &gateway{Gateway: tenant("rude"), polite: tenant("polite"), ops: gatewaytest.Gateway{T: t, URL: "http://" + ops}, pid: cmd.Process.Pid}
+	return &gateway{Gateway: tenant("rude"), polite: tenant("polite"), ops: gatewaytest.Gateway{T: t, URL: ops}, pid: pid}
 }
 
 // sum adds up the numbers that follow a pattern at the start of a line.

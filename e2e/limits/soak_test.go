@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/database"
-	"github.com/postern/postern/internal/database/databasetest"
 	"github.com/postern/postern/internal/gatewaytest"
 	"github.com/postern/postern/internal/node/backendtest"
 )
@@ -34,22 +31,22 @@ const (
 	shortestSoak = 6 * time.Minute
 )
 
-// TestSoak churns users through a gateway that forgets quickly. After a third of the time to warm up,
-// no figure may be much higher in the last third than in the second.
+// TestSoak churns users through each shape of Postern, set to forget quickly. After a third of the time to warm up,
+// no figure may be much higher in the last third than before.
 func TestSoak(t *testing.T) {
 	if *soakFor == 0 {
 		t.Skip("`make soak` runs this")
 	}
-	for name, open := range map[string]func(testing.TB) database.Config{"sqlite": databasetest.SQLite, "postgres": databasetest.Postgres} {
+	for name, start := range map[string]func(*testing.T) (*gateway, gauges){"single": watchSingle, "cluster": watchCluster} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			soak(t, open(t))
+			g, watched := start(t)
+			soak(t, g, watched)
 		})
 	}
 }
 
-func soak(t *testing.T, db database.Config) {
-	g := serve(t, db, 0, soakLimits)
+func soak(t *testing.T, g *gateway, watched gauges) {
 	ctx, stop := context.WithTimeout(t.Context(), *soakFor)
 	var visitors sync.WaitGroup
 	defer visitors.Wait()
@@ -64,28 +61,17 @@ func soak(t *testing.T, db database.Config) {
 		})
 	}
 
-	tables, samples := tablesOf(t, db), map[string][]float64{}
+	samples := map[string][]float64{}
 	for tick := time.Tick(sampleEvery); ctx.Err() == nil && !t.Failed(); <-tick {
-		files, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", g.pid))
-		if err != nil {
-			t.Fatal(err)
-		}
-		sample := map[string]float64{
-			"resident MiB": g.memory("VmRSS"), "heap goal MiB": g.metric("go_memory_gc_goal_bytes") / (1 << 20),
-			"goroutines": g.metric("go_goroutine_count"), "open files": float64(len(files)),
-		}
-		for name, count := range tables {
-			sample["rows "+name] = float64(count())
-		}
-		for name, figure := range sample {
-			samples[name] = append(samples[name], figure)
+		for name, read := range watched {
+			samples[name] = append(samples[name], read())
 		}
 	}
 
-	report := fmt.Sprintf("%d visits in %v; the median of each third, and the peak:\n", visits.Load(), *soakFor)
+	report := fmt.Sprintf("%d visits in %v; the median of each third, then the peak of each:\n", visits.Load(), *soakFor)
 	for _, name := range slices.Sorted(maps.Keys(samples)) {
-		first, second, last := thirds(samples[name])
-		report += fmt.Sprintf("%-36s %8.0f %8.0f %8.0f %8.0f\n", name, first, second, last, slices.Max(samples[name]))
+		medians, peaks := thirds(samples[name])
+		report += fmt.Sprintf("%-36s %7.0f %7.0f\n", name, medians, peaks)
 		if *soakFor >= shortestSoak && !levelsOff(name, samples[name]) {
 			t.Errorf("%s does not level off", name)
 		}
@@ -96,52 +82,36 @@ func soak(t *testing.T, db database.Config) {
 	}
 }
 
-func thirds(samples []float64) (first, second, last float64) {
-	median := func(third int) float64 {
+func thirds(samples []float64) (medians, peaks [3]float64) {
+	for third := range 3 {
 		part := slices.Sorted(slices.Values(samples[third*len(samples)/3 : (third*len(samples)+len(samples)+2)/3]))
-		return part[len(part)/2]
+		medians[third], peaks[third] = part[len(part)/2], part[len(part)-1]
 	}
-	return median(0), median(1), median(2)
+	return medians, peaks
 }
 
 // levelsOff allows for noise. What grows steadily from nothing is two thirds higher in the last third than in the second.
+// Files are cut back seldom and by much, so their peaks are compared: the last is then higher by half.
 func levelsOff(name string, samples []float64) bool {
-	_, second, last := thirds(samples)
-	if strings.HasSuffix(name, "MiB") {
-		return last <= 1.1*second+2
+	medians, peaks := thirds(samples)
+	switch {
+	case strings.HasPrefix(name, "disk KiB"):
+		return peaks[2] <= 1.2*max(peaks[0], peaks[1])+512
+	case strings.HasPrefix(name, "resident MiB"), strings.HasPrefix(name, "heap goal MiB"):
+		return medians[2] <= 1.1*medians[1]+2
 	}
-	return last <= 1.3*second+20
+	return medians[2] <= 1.3*medians[1]+20
 }
 
 func TestTheSoakTellsALeakFromASawtooth(t *testing.T) {
-	var leak, creep, sawtooth []float64
+	var leak, creep, sawtooth, growing, rolling []float64
 	for i := range 240 {
 		leak, creep, sawtooth = append(leak, float64(40+i)), append(creep, 60+float64(i)/5), append(sawtooth, float64(100+i%12*40))
+		growing, rolling = append(growing, float64(1000+i*20)), append(rolling, float64(i%120*70))
 	}
-	if levelsOff("rows", leak) || levelsOff("resident MiB", creep) || !levelsOff("rows", sawtooth) {
+	if levelsOff("rows", leak) || levelsOff("resident MiB", creep) || !levelsOff("rows", sawtooth) || levelsOff("disk KiB", growing) || !levelsOff("disk KiB", rolling) {
 		t.Error("the verdicts are wrong")
 	}
-}
-
-// tablesOf asks the database for its tables, so that a new one is watched too.
-func tablesOf(t *testing.T, config database.Config) map[string]func() int {
-	tables := map[string]func() int{}
-	for _, service := range []string{"audit", "continuity", "delegation", "surface"} {
-		db, query := backendtest.Database(t, config, service), `SELECT name FROM sqlite_master WHERE type = 'table'`
-		if db.Shared() {
-			query = `SELECT tablename FROM pg_tables WHERE schemaname = current_schema()`
-		}
-		found := len(tables)
-		if err := db.Query(t.Context(), query).Each(func(row database.Row) error {
-			var name string
-			err := row.Scan(&name)
-			tables[service+"."+name] = func() int { return backendtest.Rows(t, db, name) }
-			return err
-		}); err != nil || len(tables) == found {
-			t.Fatalf("found no tables of %s: %v", service, err)
-		}
-	}
-	return tables
 }
 
 // brief runs its cleanups when a visit ends, so that the test itself does not grow.

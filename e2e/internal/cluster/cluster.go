@@ -66,6 +66,7 @@ type process struct {
 	id, service string
 	// addr is where it serves: for Postern, the private listener.
 	addr, public, ops string
+	dir               string // of a server's data
 	args              []string
 	env               map[string]string
 	user              *syscall.Credential
@@ -253,6 +254,9 @@ func (c *Cluster) Env(id string) map[string]string { return c.process(id).env }
 
 // Args is the command line of a process. A change holds from its next start.
 func (c *Cluster) Args(id string) []string { return c.process(id).args }
+
+// Dir is where PostgreSQL or a NATS server keeps its data.
+func (c *Cluster) Dir(id string) string { return c.process(id).dir }
 
 // Link is the way from a Postern process to "postgres", to "nats", or from surface to "delegation".
 func (c *Cluster) Link(id, to string) *Link {

@@ -35,8 +35,8 @@ func (c *Cluster) SQL(statements ...string) string {
 }
 
 func (c *Cluster) addPostgres() {
-	p := &process{id: "postgres", service: "postgres", addr: FreeAddr(c.t), env: map[string]string{}}
 	data := filepath.Join(c.dir, "postgres")
+	p := &process{id: "postgres", service: "postgres", addr: FreeAddr(c.t), dir: data, env: map[string]string{}}
 	host, port, _ := net.SplitHostPort(p.addr)
 	p.args = []string{c.PostgresProgram("postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "shared_buffers=32MB"}
 	isReady := c.PostgresProgram("pg_isready")
@@ -64,6 +64,7 @@ func (c *Cluster) addNATS() {
 	routes := []string{"nats://" + FreeAddr(c.t), "nats://" + FreeAddr(c.t), "nats://" + FreeAddr(c.t)}
 	for i, route := range routes {
 		p := &process{id: fmt.Sprintf("nats-%d", i+1), service: "nats", addr: FreeAddr(c.t), env: map[string]string{}}
+		p.dir = filepath.Join(c.dir, p.id)
 		monitor := FreeAddr(c.t)
 		p.ready = func() bool {
 			return c.Via("http://"+monitor).Do(http.MethodGet, "/healthz", nil).Status == http.StatusOK
@@ -79,7 +80,7 @@ func (c *Cluster) addNATS() {
 			cert, key := c.Authority.Issue(p.id)
 			config += fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: true, timeout: 20}\n", cert, key, c.Authority.File)
 		}
-		p.args = append([]string{rig.NATSServer(c.t), "--config", c.Write(p.id+".conf", config), "--store_dir", filepath.Join(c.dir, p.id)}, flags...)
+		p.args = append([]string{rig.NATSServer(c.t), "--config", c.Write(p.id+".conf", config), "--store_dir", p.dir}, flags...)
 		c.add(p)
 	}
 }
