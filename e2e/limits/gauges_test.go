@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/postern/postern/e2e/internal/cluster"
@@ -14,6 +16,14 @@ import (
 )
 
 var services = []string{"audit", "continuity", "delegation", "surface"}
+
+// These end the names of figures that have rules of their own.
+const (
+	postgresWAL = "PostgreSQL's WAL"
+	openBlock   = ", largest open block"
+	otherFiles  = ", without open blocks"
+	allFiles    = ", in all"
+)
 
 // gauges are the figures that a soak watches, by name.
 type gauges map[string]func() float64
@@ -27,7 +37,7 @@ func watchSingle(t *testing.T) (*gateway, gauges) {
 		watched.files(t, service+".db", filepath.Join(db.Dir, service+".db"))
 	}
 	watched.files(t, "SQLite's WALs", filepath.Join(db.Dir, "*.db-wal"))
-	watched.files(t, "nats", filepath.Join(db.Dir, "nats"))
+	watched.store(t, "nats", filepath.Join(db.Dir, "nats"))
 	return g, watched
 }
 
@@ -44,9 +54,9 @@ func watchCluster(t *testing.T) (*gateway, gauges) {
 	watched.tables(t, database.Config{URL: c.PostgresURL("postern")})
 	oid := c.SQL("SELECT oid FROM pg_database WHERE datname = current_database()")
 	watched.files(t, "PostgreSQL's data", filepath.Join(c.Dir("postgres"), "base", oid))
-	watched.files(t, "PostgreSQL's WAL", filepath.Join(c.Dir("postgres"), "pg_wal"))
+	watched.files(t, postgresWAL, filepath.Join(c.Dir("postgres"), "pg_wal"))
 	for _, id := range c.IDs("nats") {
-		watched.files(t, id, c.Dir(id))
+		watched.store(t, id, c.Dir(id))
 	}
 	return reach(t, c.URL, "", 0), watched
 }
@@ -81,20 +91,52 @@ func (watched gauges) tables(t *testing.T, config database.Config) {
 
 // files watches the size of the files and folders that match a pattern.
 func (watched gauges) files(t *testing.T, name, pattern string) {
-	watched["disk KiB "+name] = func() (size float64) {
-		paths, _ := filepath.Glob(pattern)
-		if len(paths) == 0 {
-			t.Fatalf("no file matches %s", pattern)
+	watched["disk KiB "+name] = func() float64 { return total(sizes(t, pattern)) }
+}
+
+// store watches a NATS server's folder. NATS frees nothing of a block while it still writes to it, which at this pace takes many minutes.
+func (watched gauges) store(t *testing.T, name, dir string) {
+	watched.files(t, name+allFiles, dir)
+	split := func() (largest, others float64) {
+		files, newest := sizes(t, dir), map[string]int{}
+		for path := range files {
+			if number, err := strconv.Atoi(strings.TrimSuffix(filepath.Base(path), ".blk")); err == nil {
+				newest[filepath.Dir(path)] = max(newest[filepath.Dir(path)], number)
+			}
 		}
-		for _, path := range paths {
-			// A file may be deleted meanwhile.
-			_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error {
-				if err == nil && info.Mode().IsRegular() {
-					size += float64(info.Size()) / 1024
-				}
-				return nil
-			})
+		for folder, number := range newest {
+			open := filepath.Join(folder, fmt.Sprint(number, ".blk"))
+			largest = max(largest, files[open])
+			delete(files, open)
 		}
-		return size
+		return largest, total(files)
 	}
+	watched["disk KiB "+name+openBlock] = func() float64 { largest, _ := split(); return largest }
+	watched["disk KiB "+name+otherFiles] = func() float64 { _, others := split(); return others }
+}
+
+// sizes are in KiB, by path.
+func sizes(t *testing.T, pattern string) map[string]float64 {
+	paths, _ := filepath.Glob(pattern)
+	if len(paths) == 0 {
+		t.Fatalf("no file matches %s", pattern)
+	}
+	files := map[string]float64{}
+	for _, path := range paths {
+		// A file may be deleted meanwhile.
+		_ = filepath.Walk(path, func(path string, info fs.FileInfo, err error) error {
+			if err == nil && info.Mode().IsRegular() {
+				files[path] = float64(info.Size()) / 1024
+			}
+			return nil
+		})
+	}
+	return files
+}
+
+func total(files map[string]float64) (all float64) {
+	for _, size := range files {
+		all += size
+	}
+	return all
 }

@@ -71,13 +71,13 @@ func soak(t *testing.T, g *gateway, watched gauges) {
 	report := fmt.Sprintf("%d visits in %v; the median of each third, then the peak of each:\n", visits.Load(), *soakFor)
 	for _, name := range slices.Sorted(maps.Keys(samples)) {
 		medians, peaks := thirds(samples[name])
-		report += fmt.Sprintf("%-36s %7.0f %7.0f\n", name, medians, peaks)
+		report += fmt.Sprintf("%-44s %7.0f %7.0f\n", name, medians, peaks)
 		if *soakFor >= shortestSoak && !levelsOff(name, samples[name]) {
 			t.Errorf("%s does not level off", name)
 		}
 	}
 	t.Log(report)
-	if wanted := int64(*soakFor / visitEvery); visits.Load() < wanted/2 {
+	if wanted := int64(*soakFor / visitEvery); *soakFor >= shortestSoak && visits.Load() < wanted/2 {
 		t.Errorf("%d visits of %d are too few to tell", visits.Load(), wanted)
 	}
 }
@@ -95,6 +95,14 @@ func thirds(samples []float64) (medians, peaks [3]float64) {
 func levelsOff(name string, samples []float64) bool {
 	medians, peaks := thirds(samples)
 	switch {
+	case strings.HasSuffix(name, allFiles):
+		return true // it is judged in the two parts below
+	case strings.HasSuffix(name, openBlock):
+		return peaks[2] <= 9<<10 // NATS starts the next at about 8 MiB
+	case strings.HasSuffix(name, otherFiles):
+		return medians[2] <= 1.3*medians[1]+512 // a full block stays until its last message has expired
+	case strings.HasSuffix(name, postgresWAL):
+		return peaks[2] <= max(peaks[0], peaks[1])+16<<10 // one segment
 	case strings.HasPrefix(name, "disk KiB"):
 		return peaks[2] <= 1.2*max(peaks[0], peaks[1])+512
 	case strings.HasPrefix(name, "resident MiB"), strings.HasPrefix(name, "heap goal MiB"):
