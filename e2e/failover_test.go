@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,8 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/postern/postern/e2e/internal/cluster"
 	"github.com/postern/postern/e2e/internal/rig"
@@ -107,19 +104,6 @@ func repeatables(g cluster.Client, prefix string) (list []*repeated) {
 	return list
 }
 
-// cutWaitsShort cancels each commit that waits for the standby, as a timeout does, until the server or ctx ends.
-func cutWaitsShort(ctx context.Context, t *testing.T, url string) {
-	conn, err := pgx.Connect(ctx, url)
-	if err != nil {
-		t.Error(err)
-		return
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	for ; err == nil; time.Sleep(20 * time.Millisecond) {
-		_, err = conn.Exec(ctx, `SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
-	}
-}
-
 func TestNothingThatWasAnsweredIsUndoneByAFailover(t *testing.T) {
 	t.Parallel()
 	pair := cluster.StartPair(t)
@@ -145,18 +129,12 @@ func TestNothingThatWasAnsweredIsUndoneByAFailover(t *testing.T) {
 		}
 	}
 	finish := func() { rig.Eventually(t, "every client has its answer", func() bool { return open.Load() == 0 }) }
-	cutShort := func() (stop func()) {
-		ctx, cancel := context.WithCancel(t.Context())
-		var cutting sync.WaitGroup
-		cutting.Go(func() { cutWaitsShort(ctx, t, pair.Primary.URL) })
-		return func() { cancel(); cutting.Wait() }
-	}
 	racing, away, lost := repeatables(g, "racing"), repeatables(g, "away"), repeatables(g, "lost")
 
 	t.Log("The standby goes in the midst of some requests, and comes back.")
 	repeat(racing)
 	pair.Standby.Kill()
-	stop := cutShort()
+	stop := cluster.CutWaitsShort(t, pair.Primary.URL)
 	repeat(away)
 	tried(away, 2)
 	stop()
@@ -170,7 +148,7 @@ func TestNothingThatWasAnsweredIsUndoneByAFailover(t *testing.T) {
 	rig.Eventually(t, "readiness says that commits stall", func() bool {
 		return strings.Contains(g.Do(http.MethodGet, "/readyz", nil).Raw, "does not confirm commits")
 	})
-	stop = cutShort()
+	stop = cluster.CutWaitsShort(t, pair.Primary.URL)
 	repeat(lost[1:])
 	tried(lost, 4)
 	stop()

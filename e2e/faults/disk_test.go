@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,33 +11,38 @@ import (
 	"testing"
 )
 
-const diskSize = "size=8g"
+const diskSize = "8G"
 
-// disk is where a system's data lives: a tmpfs of its own that can be shrunk to what it holds.
-// Where the test may not mount one, a file-size limit of 0 makes its owner's writes fail instead.
+// disk is where a system's data lives: a tmpfs of its own that can be shrunk to what it holds, or a file system whose power can be cut.
+// Where the test may mount neither, a file-size limit of 0 makes its owner's writes fail instead.
 type disk struct {
-	t          *testing.T
-	system     *system
-	owner, dir string
-	mounted    bool
+	t       *testing.T
+	system  *system
+	owner   string
+	mounted bool
+	power   *power // or nil
 	// strained is the owner's run that has met a full disk, and so may exit.
 	strained any
 }
 
-// newDisk comes before the owner first starts.
-func newDisk(t *testing.T, s *system, owner, dir string) *disk {
-	d := &disk{t: t, system: s, owner: owner, dir: dir}
-	copied := t.TempDir() + "/data"
-	d.must(run("cp", "-a", dir, copied))
-	if err := run("mount", "-t", "tmpfs", "-o", diskSize, "postern-faults", dir); err != nil {
-		t.Logf("a file-size limit stands in for the full disk, since no tmpfs could be mounted: %v", err)
-		return d
+// newDisk comes before the owner first starts. It takes each folder that the owner may come to use.
+func newDisk(t *testing.T, s *system, owner string, dirs ...string) *disk {
+	d := &disk{t: t, system: s, owner: owner}
+	for _, dir := range dirs {
+		copied := t.TempDir() + "/data"
+		d.must(run("cp", "-a", dir, copied))
+		if err := run("mount", "-t", "tmpfs", "-o", "size="+diskSize, "postern-faults", dir); err != nil {
+			t.Logf("a file-size limit stands in for the full disk, since no tmpfs could be mounted: %v", err)
+			return d
+		}
+		t.Cleanup(func() { d.must(run("umount", "--lazy", dir)) })
+		d.must(run("cp", "-a", copied+"/.", dir))
 	}
 	d.mounted = true
-	t.Cleanup(func() { d.must(run("umount", "--lazy", dir)) })
-	d.must(run("cp", "-a", copied+"/.", dir))
 	return d
 }
+
+func (d *disk) dir() string { return d.system.Dir(d.owner) }
 
 // fillable is false where neither means is allowed: root in a container may not limit a process of the user postgres.
 func (d *disk) fillable() bool {
@@ -51,23 +57,31 @@ func (d *disk) fillable() bool {
 }
 
 func (d *disk) fill() {
-	if !d.mounted {
+	switch {
+	case !d.mounted:
 		d.limit("0")
 		return
+	case d.power != nil:
+		_ = run("fallocate", "--length", diskSize, d.dir()+"/filler") // it fails, and keeps what it got
+	default:
+		d.shrink()
 	}
+	// Take the room that is left, until the write fails.
+	_ = os.WriteFile(d.dir()+"/filler-2", make([]byte, 64<<20), 0o600)
+}
+
+func (d *disk) shrink() {
 	// A size below what is in use is refused, and that grows meanwhile.
 	var err error
 	for room := uint64(0); room < 64<<20; room = 2*room + 4096 {
 		var usage syscall.Statfs_t
-		d.must(syscall.Statfs(d.dir, &usage))
+		d.must(syscall.Statfs(d.dir(), &usage))
 		size := (usage.Blocks-usage.Bfree)*uint64(usage.Bsize) + room
-		if err = run("mount", "-o", fmt.Sprintf("remount,size=%d", size), d.dir); err == nil {
+		if err = run("mount", "-o", fmt.Sprintf("remount,size=%d", size), d.dir()); err == nil {
 			break
 		}
 	}
 	d.must(err)
-	// Take the room that is left, until the write fails.
-	_ = os.WriteFile(d.dir+"/filler", make([]byte, 64<<20), 0o600)
 }
 
 func (d *disk) free() {
@@ -75,8 +89,10 @@ func (d *disk) free() {
 		d.limit("unlimited")
 		return
 	}
-	d.must(run("mount", "-o", "remount,"+diskSize, d.dir))
-	d.must(os.RemoveAll(d.dir + "/filler"))
+	if d.power == nil {
+		d.must(run("mount", "-o", "remount,size="+diskSize, d.dir()))
+	}
+	d.must(errors.Join(os.RemoveAll(d.dir()+"/filler"), os.RemoveAll(d.dir()+"/filler-2")))
 }
 
 // limit also reaches the owner's children, which do PostgreSQL's writing.

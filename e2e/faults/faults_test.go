@@ -18,8 +18,9 @@ var (
 	long       = flag.Bool("long", false, "also run the long round, and take the guards out")
 	seed       = flag.Uint64("seed", 0, "repeat a round's faults; by default 1, and random for the long round")
 	only       = flag.String("only", "", "inject only the faults that match this pattern")
-	faultGoal  = flag.Int("faults", 200, "the fewest faults of the long round, half on each shape")
-	answerGoal = flag.Int64("operations", 1_000_000, "the fewest answered operations of the long round, over both shapes")
+	faultGoal  = flag.Int("faults", 1000, "the fewest faults of the long round, half on each shape")
+	answerGoal = flag.Int64("operations", 3_000_000, "the fewest answered operations of the long round, over both shapes")
+	timeLimit  = flag.Duration("within", time.Hour, "end the faults of the long round after this long, check what there is, and fail if that was too little")
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -55,14 +56,35 @@ func TestShortRound(t *testing.T) { onBothShapes(t, shortPlan(t)) }
 
 func TestLongRound(t *testing.T) {
 	needLong(t)
-	var answered atomic.Int64
 	p := shortPlan(t)
 	p.seed, p.skewed, p.thorough = cmp.Or(*seed, rand.Uint64N(1e9)+1), buildSkewed(t), true
-	p.longest, p.calm, p.settle = 1500*time.Millisecond, min(max(*answerGoal/300, p.calm), 3000), 5*time.Minute
-	p.enough = func(r *round) bool {
-		return answered.Add(r.tally.newlyAnswered()) >= *answerGoal && 2*r.faults >= *faultGoal && r.decks > 0 && r.tally.covered()
-	}
+	p.longest, p.settle, p.enough = 1500*time.Millisecond, 5*time.Minute, new(progress).enough
 	onBothShapes(t, p)
+}
+
+// progress is what the two shapes of a long round share.
+type progress struct {
+	answered atomic.Int64
+	violated atomic.Bool
+}
+
+// enough gives each shape half of the faults. The single binary, where an operation costs far less,
+// makes up the operations: it spreads those that are missing over the calm between the waves that it has left.
+func (p *progress) enough(r *round) bool {
+	missing, faultsLeft := *answerGoal-p.answered.Add(r.tally.newlyAnswered()), int64((*faultGoal+1)/2-r.faults)
+	if r.found.count() > 0 {
+		p.violated.Store(true)
+	}
+	done := faultsLeft <= 0 && r.decks > 0 && r.tally.covered()
+	if r.system.cluster == nil {
+		const faultsInAWave, mostCalm = 2, 15_000
+		r.calm, done = min(max(missing/max(faultsLeft/faultsInAWave, 1), 150), mostCalm), done && missing <= 0
+	}
+	late := !done && time.Since(r.began) > *timeLimit
+	if late {
+		r.t.Errorf("after %v, %d faults and %d operations are still missing", *timeLimit, max(faultsLeft, 0), max(missing, 0))
+	}
+	return done || late || p.violated.Load()
 }
 
 func needLong(t *testing.T) {
@@ -84,6 +106,7 @@ func onBothShapes(t *testing.T, p plan) {
 			})
 			t.Logf("seed %d", p.seed)
 			r := play(t, p, start(t, p), &found)
+			r.checkStream()
 			if t.Log(r.figures()); found.String() != "" {
 				t.Fail()
 			}

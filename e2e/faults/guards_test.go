@@ -53,6 +53,7 @@ func TestWithoutAGuardTheRoundFails(t *testing.T) {
 				enough: func(r *round) bool { return found.count(g.breaks) > 0 || r.faults >= 12 },
 			}
 			r := play(t, p, shapes[g.shape](t, p), &found)
+			r.checkStream()
 			if found.count(g.breaks) == 0 {
 				t.Fatalf("seed %d: the round did not notice. It should have found it false that %s.\n%s", p.seed, g.breaks, &found)
 			}

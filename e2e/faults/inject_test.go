@@ -15,10 +15,16 @@ const pastLease = 13 * time.Second
 
 type fault struct {
 	kind string
-	// target is what it takes hold of. No two faults of a wave have the same.
+	// target is what it takes hold of, and also what else it needs to itself. No two faults of a wave share any.
 	target     string
+	also       []string
 	start, end func()
 	long       bool
+}
+
+func (f fault) clashes(other fault) bool {
+	held := append([]string{f.target}, f.also...)
+	return slices.ContainsFunc(append([]string{other.target}, other.also...), func(needed string) bool { return slices.Contains(held, needed) })
 }
 
 // deck is one of each fault, shuffled.
@@ -49,24 +55,45 @@ func (r *round) deck(random *rand.Rand) []fault {
 	}
 	var lasting []fault
 	if c := s.cluster; c == nil {
-		deck = append(deck, kill("postern", front.id), kill("postern", front.id), kill("postern", front.id), pause("postern", front.id))
+		deck = append(deck, kill("postern", front.id), kill("postern", front.id), pause("postern", front.id))
+		if p := s.disk.power; p != nil {
+			deck = append(deck, fault{
+				kind: "cut power", target: front.id, also: []string{"disk"},
+				start: func() { s.Kill(front.id); s.disk.must(p.cut()) }, end: func() { s.disk.must(p.restore()); s.Launch(front.id) },
+			})
+		}
 		lasting = []fault{pause("postern", front.id)}
 	} else {
 		between := func(from, to string) []fault {
 			id := oneOf(c.IDs(from))
 			return breaks("to "+to, id+" to "+to, c.Link(id, to))
 		}
-		for _, service := range append([]string{"nats", "postgres"}, services...) {
+		for _, service := range append([]string{"nats"}, services...) {
 			deck = append(deck, kill(service, oneOf(c.IDs(service))), pause(service, oneOf(c.IDs(service))))
 		}
-		deck = append(deck, fault{kind: "restart postgres", target: "postgres", start: func() { c.Stop("postgres") }, end: func() { c.Launch("postgres") }})
-		deck = slices.Concat(deck, between(oneOf(services), "postgres"), between("surface", "nats"), between("surface", "delegation"))
+		restart := func(id string, also ...string) fault {
+			return fault{kind: "restart " + id, target: id, also: also, start: func() { c.Stop(id) }, end: func() { c.Launch(id) }}
+		}
+		// A primary that stops in good order waits for its standby. A pause stalls the standby's link too.
+		paused := pause("postgres", "postgres")
+		paused.also = []string{"standby"}
+		replication := c.Link("standby", "postgres")
+		stalled := fault{kind: "stall standby", target: "standby", start: replication.Stall, end: replication.Mend}
+		apart := oneOf(c.IDs("nats"))
+		partition := fault{kind: "partition nats", target: apart, also: []string{"routes"}, start: func() { c.Partition(apart) }, end: func() { c.Rejoin(apart) }}
+		silent := partition
+		silent.kind, silent.start = "partition nats silently", func() { c.StallRoutes(apart) }
+		deck = append(deck, kill("postgres", "postgres"), paused, restart("postgres", "standby"), stalled, kill("pooler", "pooler"), restart("pooler"), partition)
+		deck = slices.Concat(deck, r.failovers(), between(oneOf(services), "postgres"), between("surface", "nats"), between("surface", "delegation"))
 		news := c.Link(front.id, "nats")
 		deck = append(deck, fault{
 			kind: "move pages while a replica has no NATS", target: front.id + " to nats",
 			start: func() { news.Cut(); r.moving.Store(true) }, end: func() { r.moving.Store(false); news.Mend() },
 		})
-		lasting = []fault{pause("surface", oneOf(c.IDs("surface"))), between("surface", "postgres")[1], kill("postgres", "postgres"), between("surface", "nats")[1]}
+		lasting = []fault{
+			pause("surface", oneOf(c.IDs("surface"))), partition, between("surface", "postgres")[1], stalled,
+			kill("postgres", "postgres"), silent, between("surface", "nats")[1],
+		}
 		for _, service := range services {
 			if id, hours := oneOf(c.IDs(service)), []int{-30, -3, 3, 30}[random.IntN(4)]; r.skewed != "" {
 				deck = append(deck, fault{kind: "skew clock of " + service, target: id, start: func() { s.Kill(id) }, end: func() { r.launchSkewed(id, hours) }})
@@ -74,15 +101,31 @@ func (r *round) deck(random *rand.Rand) []fault {
 		}
 	}
 	// The single binary's deck is small, and a long fault there stops everything.
-	if r.thorough && (s.cluster != nil || r.decks%8 == 0) {
-		for i := range min(2, len(lasting)) {
-			f := lasting[(2*r.decks+i)%len(lasting)]
-			f.kind, f.long = f.kind+", past the lease", true
-			deck = append(deck, f)
-		}
+	if r.thorough && (s.cluster != nil || r.decks%16 == 0) {
+		f := lasting[r.decks%len(lasting)]
+		f.kind, f.long = f.kind+", past the lease", true
+		deck = append(deck, f)
 	}
 	random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 	return slices.DeleteFunc(deck, func(f fault) bool { return !r.only.MatchString(f.kind) })
+}
+
+// failovers lose the primary. Before the second, the standby hears nothing for a while and the waits for it are cancelled,
+// so that the primary shows commits which the failover then undoes.
+func (r *round) failovers() []fault {
+	c, needs := r.system.cluster, []string{"standby", "disk"}
+	var stop func()
+	return []fault{
+		{kind: "fail over", target: "postgres", also: needs, start: func() { c.Kill("postgres") }, end: c.FailOver},
+		{
+			kind: "fail over, losing unconfirmed commits", target: "postgres", also: needs,
+			start: func() {
+				c.Link("standby", "postgres").Stall()
+				stop = cluster.CutWaitsShort(r.t, c.PostgresURL("postgres"))
+			},
+			end: func() { stop(); c.FailOver() },
+		},
+	}
 }
 
 // injectFaults deals waves of faults until the plan has had enough. It reports whether the system came back after each.
@@ -91,6 +134,7 @@ func (r *round) injectFaults() bool {
 	var deck []fault
 	for waves := 0; r.recovered(); waves++ {
 		if r.enough(r) {
+			r.system.dueInStream = r.expected.dueInStream()
 			return true
 		}
 		if waves > 1 && waves&(waves-1) == 0 {
@@ -103,7 +147,7 @@ func (r *round) injectFaults() bool {
 		}
 		var wave []fault
 		deck = slices.DeleteFunc(deck, func(f fault) bool {
-			if len(wave) == 3 || slices.ContainsFunc(wave, func(other fault) bool { return other.target == f.target }) {
+			if len(wave) == 3 || slices.ContainsFunc(wave, f.clashes) {
 				return false
 			}
 			wave = append(wave, f)
@@ -135,7 +179,7 @@ func (r *round) inject(wave []fault, random *rand.Rand) {
 		r.injected[f.kind]++
 	}
 	counts := r.tally.read()[total]
-	r.t.Logf("at %v, %d answered%s", time.Since(r.began).Round(time.Millisecond), counts.succeeded+counts.refused, story)
+	r.t.Logf("at %v, %d faults, %d answered%s", time.Since(r.began).Round(time.Millisecond), r.faults, counts.succeeded+counts.refused, story)
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	for _, s := range steps {
 		time.Sleep(time.Until(began.Add(s.at)))

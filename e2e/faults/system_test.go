@@ -24,6 +24,7 @@ type processes interface {
 	Continue(id string)
 	Process(id string) *rig.Process
 	Log(id string) string
+	Dir(id string) string
 }
 
 // system is Postern in one of its two shapes.
@@ -35,6 +36,8 @@ type system struct {
 	doors    map[string][]*door // by service
 	ops      []string           // each Postern process's URL for /metrics
 	disk     *disk
+	// dueInStream is noted when the faults end.
+	dueInStream map[event]bool
 }
 
 func newDoor(t *testing.T, id, url string) *door {
@@ -65,13 +68,13 @@ func (s *system) streamed() bool {
 }
 
 func startCluster(t *testing.T, p plan) *system {
-	config := cluster.Config{Tenants: settings()}
+	config := cluster.Config{Tenants: settings(), Standby: true, Routes: true}
 	if p.thorough {
 		config.Replicas = map[string]int{"surface": 2, "delegation": 2, "continuity": 2, "audit": 2}
 	}
 	c := cluster.New(t, config)
 	s := &system{processes: c, cluster: c, doors: map[string][]*door{}}
-	s.disk = newDisk(t, s, "postgres", filepath.Join(filepath.Dir(c.TenantsFile), "postgres"))
+	s.disk = newDisk(t, s, "postgres", c.Dir("postgres"), c.Dir("standby"))
 	for _, service := range services {
 		for _, id := range c.IDs(service) {
 			c.Args(id)[0] = p.binary
@@ -89,6 +92,7 @@ func startCluster(t *testing.T, p plan) *system {
 type single struct {
 	t       *testing.T
 	args    []string
+	dir     string
 	running *rig.Process
 	earlier string
 }
@@ -102,10 +106,14 @@ func startSingle(t *testing.T, p plan) *system {
 	_, port, _ := net.SplitHostPort(addr)
 	ops := cluster.FreeAddr(t)
 	s := &system{
-		processes: &single{t: t, args: []string{p.binary, "serve", "--config", config, "--data-dir", data, "--port", port, "--ops-addr", ops}},
+		processes: &single{t: t, dir: data, args: []string{p.binary, "serve", "--config", config, "--data-dir", data, "--port", port, "--ops-addr", ops}},
 		posterns:  []string{id}, doors: map[string][]*door{}, ops: []string{"http://" + ops},
 	}
-	s.disk = newDisk(t, s, id, data)
+	if power := newPower(t, data); power != nil {
+		s.disk = &disk{t: t, system: s, owner: id, mounted: true, power: power}
+	} else {
+		s.disk = newDisk(t, s, id, data)
+	}
 	only := newDoor(t, id, "http://"+addr)
 	for _, service := range services {
 		s.doors[service] = []*door{only}
@@ -129,4 +137,5 @@ func (s *single) Kill(string)                 { s.running.Kill() }
 func (s *single) Pause(string)                { s.running.Signal(syscall.SIGSTOP) }
 func (s *single) Continue(string)             { s.running.Signal(syscall.SIGCONT) }
 func (s *single) Process(string) *rig.Process { return s.running }
+func (s *single) Dir(string) string           { return s.dir }
 func (s *single) Log(string) string           { return s.earlier + s.running.Output() }

@@ -2,6 +2,7 @@
 // three NATS servers, the services, and a round-robin proxy. A test can break any process, and any link between two.
 //
 // The ids are "postgres", "nats-1" to "nats-3", and "surface-1", "delegation-1" and so on, or with AllInOne "postern-1" and so on.
+// Config.Standby adds "standby" and "pooler".
 // Call the methods that start and end processes from the test's own goroutine.
 package cluster
 
@@ -34,6 +35,11 @@ type Config struct {
 	TLS bool
 	// NATS is a nats-server configuration that replaces the compose file's one user.
 	NATS string
+	// Standby adds a synchronous standby, and PgBouncer in transaction mode. Every second Postern process goes through PgBouncer,
+	// and the URL of the others names both servers. It does not go with TLS.
+	Standby bool
+	// Routes puts a link into each route between two NATS servers.
+	Routes bool
 	// DatabaseURL and NATSURL, if both are set, name servers that stand in for the cluster's own. No link leads to them.
 	DatabaseURL, NATSURL string
 	// Env may change the environment of any process before it first starts.
@@ -60,6 +66,7 @@ type Cluster struct {
 	processes []*process
 	links     map[[2]string]*Link
 	trust     *tls.Config
+	primary   atomic.Pointer[process]
 }
 
 type process struct {
@@ -67,6 +74,7 @@ type process struct {
 	// addr is where it serves: for Postern, the private listener.
 	addr, public, ops string
 	dir               string // of a server's data
+	monitor           string // a NATS server's URL for probes
 	args              []string
 	env               map[string]string
 	user              *syscall.Credential
@@ -107,7 +115,9 @@ func New(t testing.TB, config Config) *Cluster {
 	c.Front = NewLink(t, fixed(c.proxy(func(p *process) string { return p.addr })))
 	c.URL, c.Public.URL = "http://"+c.Front.Addr(0), "http://"+c.proxy(func(p *process) string { return p.public })
 	if config.DatabaseURL == "" {
-		c.addPostgres()
+		if c.addPostgres(); config.Standby {
+			c.addStandby()
+		}
 		c.addNATS()
 	}
 	c.addServices()
@@ -150,8 +160,11 @@ func (c *Cluster) Launch(ids ...string) {
 			}
 			p.earlier += p.running.Output()
 		}
+		if id == "standby" {
+			c.cloneIfEmpty(p)
+		}
 		p.running = rig.Start(c.t, c.command(p, p.args...))
-		if id == "postgres" {
+		if p.service == "postgres" {
 			// Killed outright, it would leave its shared memory behind.
 			running := p.running
 			c.t.Cleanup(func() { end(running, syscall.SIGQUIT) })
@@ -195,10 +208,10 @@ func (c *Cluster) Up(ids ...string) {
 
 // Kill ends a process as a crash would. PostgreSQL gets its immediate shutdown, which also takes its children.
 func (c *Cluster) Kill(id string) {
-	if id == "postgres" {
-		end(c.process(id).running, syscall.SIGQUIT)
+	if p := c.process(id); p.service == "postgres" {
+		end(p.running, syscall.SIGQUIT)
 	} else {
-		c.process(id).running.Kill()
+		p.running.Kill()
 	}
 }
 
@@ -259,6 +272,7 @@ func (c *Cluster) Args(id string) []string { return c.process(id).args }
 func (c *Cluster) Dir(id string) string { return c.process(id).dir }
 
 // Link is the way from a Postern process to "postgres", to "nats", or from surface to "delegation".
+// The standby has one to "postgres" too.
 func (c *Cluster) Link(id, to string) *Link {
 	c.t.Helper()
 	link := c.links[[2]string{id, to}]

@@ -93,7 +93,7 @@ func (c *Cluster) addService(service string, index int, command []string, env ma
 		for _, server := range c.of("nats") {
 			servers = append(servers, fixed(server.addr))
 		}
-		database, nats = c.through(p, "POSTERN_DATABASE_URL", fixed(c.process("postgres").addr)), c.through(p, "POSTERN_NATS_URL", servers...)
+		database, nats = c.through(p, "POSTERN_DATABASE_URL", c.databaseFor()...), c.through(p, "POSTERN_NATS_URL", servers...)
 	}
 	move("POSTERN_DATABASE_URL", database)
 	move("POSTERN_NATS_URL", nats)
@@ -126,10 +126,14 @@ func (c *Cluster) through(p *process, variable string, targets ...Targets) strin
 		address.Scheme = cmp.Or(map[string]string{"http": "https", "nats": "tls"}[address.Scheme], address.Scheme)
 		address.RawQuery = strings.Replace(address.RawQuery, "sslmode=disable", "sslmode=verify-full", 1)
 	}
-	var urls []string
+	var urls, hosts []string
 	for i := range targets {
 		address.Host = link.Addr(i)
-		urls = append(urls, address.String())
+		urls, hosts = append(urls, address.String()), append(hosts, address.Host)
+	}
+	if address.Scheme == "postgres" {
+		address.Host = strings.Join(hosts, ",")
+		return address.String()
 	}
 	return strings.Join(urls, ",")
 }

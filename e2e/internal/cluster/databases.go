@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"net/url"
@@ -10,8 +12,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/postern/postern/e2e/internal/rig"
 )
@@ -58,19 +64,39 @@ func (h home) start(args ...string) *rig.Process {
 // But for its addresses and the given lines, it has its default settings.
 func Pooler(t testing.TB, database string, settings ...string) string {
 	t.Helper()
-	program, h, address := rig.Need(t, "pgbouncer", "/usr/sbin/pgbouncer"), newHome(t), must(url.Parse(database))(t)
+	h, address, listen := newHome(t), must(url.Parse(database))(t), FreeAddr(t)
 	password, _ := address.User.Password()
-	if password == "" {
-		password = "any"
-	}
-	port := rig.FreePort(t)
-	check(t, os.WriteFile(filepath.Join(h.dir, "users"), fmt.Appendf(nil, "%q %q\n", address.User.Username(), password), 0o644))
-	check(t, os.WriteFile(filepath.Join(h.dir, "pgbouncer.ini"), fmt.Appendf(nil,
-		"[databases]\n* = host=%s port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_file = users\n%s\n",
-		address.Hostname(), address.Port(), port, strings.Join(settings, "\n")), 0o644))
-	h.start(program, "pgbouncer.ini").Expect("process up")
-	address.Host, address.User = "127.0.0.1:"+port, url.UserPassword(address.User.Username(), password)
+	address.User = url.UserPassword(address.User.Username(), cmp.Or(password, "any"))
+	h.start(poolerCommand(t, h.dir, listen, address, settings...)...).Expect("process up")
+	address.Host = listen
 	return address.String()
+}
+
+// poolerCommand writes PgBouncer's files into a folder.
+func poolerCommand(t testing.TB, dir, listen string, database *url.URL, settings ...string) []string {
+	users, file := filepath.Join(dir, "users"), filepath.Join(dir, "pgbouncer.ini")
+	password, _ := database.User.Password()
+	host, port, _ := net.SplitHostPort(listen)
+	check(t, os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", database.User.Username(), password), 0o644))
+	check(t, os.WriteFile(file, fmt.Appendf(nil,
+		"[databases]\n* = host=%s port=%s\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %s\nunix_socket_dir =\nauth_file = %s\n%s\n",
+		database.Hostname(), database.Port(), host, port, users, strings.Join(settings, "\n")), 0o644))
+	return []string{rig.Need(t, "pgbouncer", "/usr/sbin/pgbouncer"), file}
+}
+
+// CutWaitsShort cancels each commit that waits for a standby, as a timeout does, until it is stopped or the server ends.
+func CutWaitsShort(t testing.TB, url string) (stop func()) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	conn := must(pgx.Connect(ctx, url))(t)
+	var cutting sync.WaitGroup
+	cutting.Go(func() {
+		defer func() { _ = conn.Close(ctx) }()
+		for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
+			_, err = conn.Exec(ctx, `SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
+		}
+	})
+	return func() { cancel(); cutting.Wait() }
 }
 
 // Server is a PostgreSQL server of a Pair.
