@@ -15,13 +15,13 @@ import (
 )
 
 type policyCommand struct {
-	Test policyTestCommand `cmd:"" help:"Judge a sample call by the policy in a configuration file. It needs no gateway."`
+	Test policyTestCommand `cmd:"" help:"Judge a sample call by the policy in a file. It needs no gateway."`
 }
 
 type policyTestCommand struct {
 	Capability string    `arg:"" help:"The action as the page declares it, without its row."`
 	Input      string    `arg:"" optional:"" help:"Its input, a JSON object."`
-	Config     string    `env:"POSTERN_CONFIG" required:"" placeholder:"FILE" help:"The tenants file."`
+	Config     string    `env:"POSTERN_CONFIG" required:"" placeholder:"FILE" help:"The tenants file, or one tenant's entry from 'tenant get'."`
 	Tenant     string    `env:"POSTERN_TENANT" placeholder:"ID" help:"The tenant, if the file has several."`
 	Effect     string    `default:"write" enum:"read,write,destructive" help:"The action's effect: one of ${enum}."`
 	Record     string    `placeholder:"ID" help:"The row that it acts on."`
@@ -58,6 +58,14 @@ func (c *policyTestCommand) run(out io.Writer) error {
 }
 
 func (c *policyTestCommand) tenant() (*config.Tenant, error) {
+	if entry := entryIn(c.Config); entry != nil {
+		id, _ := entry["id"].(string)
+		if c.Tenant != "" && c.Tenant != id {
+			return nil, fmt.Errorf("the file is the entry of the tenant %q, and --tenant or POSTERN_TENANT names %q", id, c.Tenant)
+		}
+		delete(entry, etagKey)
+		return config.ParseEntry(id, wire.Encode(entry))
+	}
 	settings, err := config.Load(c.Config)
 	if err != nil {
 		return nil, err
@@ -70,6 +78,20 @@ func (c *policyTestCommand) tenant() (*config.Tenant, error) {
 		ids = append(ids, tenant.ID)
 	}
 	return nil, fmt.Errorf("name one of the file's tenants with --tenant: %s", strings.Join(ids, ", "))
+}
+
+// entryIn returns a file's content if that is one tenant's entry. It leaves a file that cannot be read to config.Load, which says why.
+func entryIn(path string) map[string]any {
+	// A pipe can be read only once.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	text, _ := os.ReadFile(path)
+	tree, _ := config.ReadDocument(text)
+	if entry, _ := tree.(map[string]any); entry["id"] != nil && entry["tenants"] == nil {
+		return entry
+	}
+	return nil
 }
 
 func explainVerdict(tenant *config.Tenant, verdict policy.Verdict) string {

@@ -41,3 +41,26 @@ func TestPolicyTestJudgesTheManualsExample(t *testing.T) {
 		}
 	}
 }
+
+func TestPolicyTestJudgesAStoredTenantsEntry(t *testing.T) {
+	const entry = "etag: \"7\"\nid: shop\norigins: [https://shop.example]\nkeys: [{name: web, roles: [backend]}]\n"
+	for _, c := range []struct{ tenant, when, want string }{
+		{"", `effect != "read"`, `ask: the rule "writes" matches`},
+		{"shop", `effect == "read"`, "pass: no rule matches"},
+		{"", "effect ==", "error: policy[0]"},
+		{"bank", "true", `error: the file is the entry of the tenant "shop"`},
+	} {
+		file := filepath.Join(t.TempDir(), "shop.yaml")
+		if err := os.WriteFile(file, []byte(entry+"policy: [{name: writes, then: ask, when: '"+c.when+"'}]\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var out strings.Builder
+		command := policyTestCommand{Capability: "refund", Config: file, Tenant: c.tenant, Effect: "write"}
+		if err := command.run(&out); err != nil {
+			out.WriteString("error: " + err.Error())
+		}
+		if !strings.HasPrefix(out.String(), c.want) {
+			t.Errorf("%+v: got %q", c, out.String())
+		}
+	}
+}

@@ -181,7 +181,7 @@ func TestTheManualListsExactlyTheMetricsThatAreServed(t *testing.T) {
 	}
 	defer feed.Body.Close()
 
-	manual, err := os.ReadFile("../../docs/observability.md")
+	manual, err := os.ReadFile("../../docs/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}

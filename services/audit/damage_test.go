@@ -98,7 +98,7 @@ func TestTheManualsStatementSetsALogAside(t *testing.T) {
 		hasVerified(t, n, 4)
 		audittest.Tamper(t, db, `UPDATE logs SET size = 3`)
 		held := refusesAcmeAlone(t, n, true)
-		audittest.Tamper(t, db, statement("audit.md", "Set the log aside"))
+		audittest.Tamper(t, db, statement("Set the log aside"))
 		n.Stop()
 
 		n, client := start(t, db)

@@ -324,7 +324,7 @@ func TestErasingHidesNoDamageAndReachesALogThatWasSetAside(t *testing.T) {
 				t.Errorf("got %v, want %q", err, c.finding)
 			}
 		}
-		audittest.Tamper(t, db, statement("audit.md", "Set the log aside"))
+		audittest.Tamper(t, db, statement("Set the log aside"))
 		n.Stop()
 
 		n, client := start(t, db)

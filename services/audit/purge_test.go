@@ -39,7 +39,7 @@ func TestARemovedTenantsLogCanBeReadUntilItIsPurged(t *testing.T) {
 		n := nodetest.Start(t, nodetest.Config(t, db, "audit", "delegation"))
 		tables := backendtest.Database(t, db, "audit")
 		audittest.Deliver(t, n, audittest.Calls("acme", 2)...)
-		audittest.Tamper(t, db, statement("audit.md", "Set the log aside"))
+		audittest.Tamper(t, db, statement("Set the log aside"))
 		n.Stop()
 		n = nodetest.Start(t, nodetest.Config(t, db, "audit", "delegation"))
 		admin := audittest.Client(n, nodetest.AdminToken, "acme")

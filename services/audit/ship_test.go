@@ -115,16 +115,16 @@ func old(events []*auditv1.Event) []*auditv1.Event {
 	return events
 }
 
-func statement(page, title string) string {
-	_, text, _ := strings.Cut(string(must(os.ReadFile("../../docs/"+page))), "-- "+title+"\n")
+func statement(title string) string {
+	_, text, _ := strings.Cut(string(must(os.ReadFile("../../docs/audit.md"))), "-- "+title+"\n")
 	text, _, _ = strings.Cut(text, "```")
 	return text
 }
 
 // follow runs the manual's SQL.
-func (s siem) follow(page, title string, replace ...string) {
+func (s siem) follow(title string, replace ...string) {
 	s.t.Helper()
-	text := strings.NewReplacer(replace...).Replace(statement(page, title))
+	text := strings.NewReplacer(replace...).Replace(statement(title))
 	audittest.Tamper(s.t, s.db, strings.Split(strings.TrimRight(text, ";\n"), ";")...)
 }
 
@@ -189,7 +189,7 @@ func TestAnEntryThatIsNotTakenHoldsUpItsOwnLogAlone(t *testing.T) {
 				audittest.Deliver(t, n, audittest.Calls("globex", 2)...)
 				s.gets("globex", upTo(4)...)
 				awaitMetric(t, n, "sent_total", is(5))
-				s.follow("audit-shipping.md", "Pass over one entry", "41", "1", "(7,", "(1,")
+				s.follow("Pass over one entry", "41", "1", "(7,", "(1,")
 				s.gets("acme", "0", "2", "3")
 			})
 		})
@@ -271,7 +271,7 @@ func TestDamageIsToldAndStopsNoLaterEntry(t *testing.T) {
 		audittest.Deliver(t, n, audittest.Calls("acme", 7)...)
 		n.Stop()
 		audittest.Tamper(t, s.db, `UPDATE entries SET leaf = replace(leaf, 'alice', 'bob') WHERE pos % 1024 = 1`, `DELETE FROM entries WHERE pos % 1024 IN (3, 4, 6)`)
-		s.follow("audit.md", "Set the log aside")
+		s.follow("Set the log aside")
 		n = s.start()
 		aside := []string{"0", "damaged1", "2", "damaged3", "5", "damaged6"}
 		s.gets("acme", aside...)
@@ -310,7 +310,7 @@ func TestARestoredLogIsNoticedAndSentAgain(t *testing.T) {
 		want = slices.Concat(want, []string{"restored0"}, upTo(5))
 		s.gets("acme", want...)
 
-		s.follow("audit-shipping.md", "Send everything again")
+		s.follow("Send everything again")
 		s.gets("acme", slices.Concat(want, upTo(5))...)
 	})
 }

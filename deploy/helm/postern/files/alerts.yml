@@ -113,7 +113,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The shipped copy of an audit log has a break: {{ $labels.reason }}."
-          description: The audit service's log names the tenant. See "Breaks" in docs/audit-shipping.md.
+          description: The audit service's log names the tenant. See "Breaks" in docs/audit.md.
       - alert: PosternPairingsRefused
         expr: sum by (namespace) (rate(postern_surface_claims_failed_total{job="postern"}[5m])) > 1
         for: 10m
