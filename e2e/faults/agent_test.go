@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,11 +19,12 @@ type agent struct {
 	id    string
 	token *token
 	used  int
+	// random is its own, since a page's agents work at the same time.
+	random *rand.Rand
 	// ending is set before a revocation is sent, and revoked after it has returned.
 	ending, revoked atomic.Bool
 
-	sent map[string]int
-	ran  map[string]*attempt
+	ids map[string]usage
 }
 
 type token struct {
@@ -31,21 +34,19 @@ type token struct {
 }
 
 // tab is a browser tab with its back end: one page session after another, each with a few agents.
-func (w worker) tab() {
+func (w worker) tab(k kind) {
 	for w.working.Err() == nil {
 		created := w.do(request{op: "create page session", service: "surface", path: "/v1/page-sessions", bearer: keyOf(w.tenant),
-			body: fmt.Sprintf(`{"tenantId":%q,"userId":%q,"scope":["add"]}`, w.tenant, w.tabUser())})
+			body: fmt.Sprintf(`{"tenantId":%q,"userId":%q,"scope":["%s"]}`, w.tenant, w.tabUser(), strings.Join(capabilities, `","`))})
 		if !created.ok() {
 			continue
 		}
-		p := &page{worker: w, id: created.PageSessionID, token: created.Token, userID: w.tabUser()}
+		p := &page{worker: w, kind: k, id: created.PageSessionID, token: created.Token, userID: w.tabUser()}
 		w.expected.add(event{Type: "page_session.created", TenantID: w.tenant, UserID: p.userID, PageSessionID: p.id})
 		for p.host() {
 			continue
 		}
-		if s := p.socket.Load(); s != nil {
-			time.AfterFunc(callTimeout, func() { _ = s.conn.CloseNow() })
-		}
+		p.close()
 	}
 }
 
@@ -54,20 +55,49 @@ func (w worker) tabUser() string {
 	return fmt.Sprint(w.name, "-tab", w.index/len(users), "-", w.generation.Load())
 }
 
-// host pairs one agent and sees it to its end. It reports whether the page can take another.
+// host pairs one agent and sees it to its end, while others come and go beside it. It reports whether the page can take more.
 func (p *page) host() bool {
 	g := p.pair()
 	if g == nil {
 		return false
 	}
-	steps := 10 + p.random.IntN(150)
-	if p.index < 2 { // these keep their session through every fault, and repeat its oldest ids
-		steps = math.MaxInt
+	var over atomic.Bool
+	var second *agent
+	together(func() {
+		defer over.Store(true)
+		steps := 10 + g.random.IntN(150)
+		if p.index%5 == 0 { // one of each kind keeps its session through every fault, and repeats its oldest ids
+			steps = math.MaxInt
+		}
+		g.work(steps, &over)
+	}, func() {
+		for p.kind != older && !over.Load() {
+			if second = p.pair(); second == nil {
+				return
+			}
+			p.tally.note(severalAgents(p.kind), reply{status: http.StatusOK})
+			if second.work(10+second.random.IntN(150), &over); !over.Load() {
+				second.revoke(second.random.IntN(2))
+				second = nil
+			}
+		}
+	})
+	way := g.random.IntN(5)
+	if second == nil {
+		return g.revoke(way)
 	}
-	for ; steps > 0 && p.working.Err() == nil && g.step(steps > 1000); steps-- {
+	if way < 2 {
+		return g.revoke(way) && second.revoke(1-way)
+	}
+	return g.revoke(way, second)
+}
+
+func severalAgents(k kind) string { return fmt.Sprint("two agents, ", k) }
+
+func (g *agent) work(steps int, over *atomic.Bool) {
+	for ; steps > 0 && g.working.Err() == nil && !over.Load() && g.step(steps > 1000); steps-- {
 		continue
 	}
-	return g.revoke()
 }
 
 func (p *page) pair() *agent {
@@ -77,6 +107,9 @@ func (p *page) pair() *agent {
 			continue
 		}
 		code := p.do(request{op: "make code", service: "surface", path: "/v1/pairings", body: fmt.Sprintf(`{"pageToken":%q}`, p.token)})
+		if code.Error.Code == "AGENT_SESSION_ACTIVE" {
+			return nil
+		}
 		if !code.ok() {
 			p.wait(code)
 			continue
@@ -85,7 +118,7 @@ func (p *page) pair() *agent {
 		switch {
 		case claimed.ok():
 			p.expected.add(event{Type: "pairing.claimed", TenantID: p.tenant, UserID: p.userID, SessionID: claimed.AgentSessionID})
-			return &agent{page: p, id: claimed.AgentSessionID, token: &token{secret: claimed.Token}, sent: map[string]int{}, ran: map[string]*attempt{}}
+			return &agent{page: p, id: claimed.AgentSessionID, token: &token{secret: claimed.Token}, random: p.fork(), ids: map[string]usage{}}
 		case claimed.Error.Code == "PAIRING_INVALID":
 			p.found.add(durable, "a code of page session %s was refused at its first use: %s", p.id, claimed)
 		case claimed.Error.Code == "AGENT_SESSION_ACTIVE":
@@ -100,28 +133,34 @@ func (p *page) wait(failure reply) {
 	if failure.definite() {
 		time.Sleep(backOff / 2)
 	}
-	if !p.connected() || p.index%2 == 1 && p.random.IntN(3) == 0 {
+	// The Go host comes back by itself, but after a long outage only slowly.
+	if away := failure.Error.Code == "PAGE_NOT_CONNECTED"; !p.connected() || p.kind == goHost && away && rand.N(100) == 0 ||
+		p.index%2 == 1 && failure.Error.Code != "PAGE_BUSY" && rand.N(3) == 0 {
 		p.connect()
 	}
 }
 
 func (g *agent) newID() string {
 	g.used++
-	return strconv.Itoa(g.used)
+	return strconv.Itoa(g.used) + firstStep
 }
+
+// oldID is one that was used, or one of the next few.
+func (g *agent) oldID(next int) string { return strconv.Itoa(1+g.random.IntN(g.used+next)) + firstStep }
 
 // step does one thing that an agent or its page might, and reports whether the token is still good.
 func (g *agent) step(keepToken bool) bool {
 	with := g.token
 	switch dice := g.random.IntN(100); {
+	case dice >= 50 && !g.rehearsed.Load() && g.rehearse():
 	case dice == 23, g.moving.Load():
 		// With nothing in the queue, whose second check would tell the former owner.
 		g.connect()
 		g.invokeEverywhere(with)
 	case dice < 8:
-		g.invoke(strconv.Itoa(1+g.random.IntN(g.used+1)), with, nil)
+		g.invoke(g.oldID(1), with, nil)
 	case dice < 14:
-		g.status(strconv.Itoa(1 + g.random.IntN(g.used+2)))
+		g.status(g.oldID(2), 0)
 	case dice < 18:
 		id := g.newID()
 		together(func() { g.invoke(id, with, nil) }, func() { g.invoke(id, with, nil) })
@@ -132,6 +171,12 @@ func (g *agent) step(keepToken bool) bool {
 		return g.rotate()
 	case dice == 22:
 		g.trespass()
+	case dice == 24, dice >= 90 && !g.rehearsed.Load():
+		id := g.newID()
+		together(func() { g.invoke(id, with, nil) }, func() { g.cancel(id) })
+	case dice < 30:
+		g.useTool()
+	case dice < 70 && g.maybeScene():
 	default:
 		// As a careful agent does, it sends the same id again until it knows what happened.
 		for id, tries := g.newID(), 0; tries < 4; tries++ {
@@ -143,6 +188,18 @@ func (g *agent) step(keepToken bool) bool {
 		}
 	}
 	return true
+}
+
+// useTool calls a capability's own tool. It may then send the id that the gateway chose over another binding.
+func (g *agent) useTool() {
+	a := &attempt{script: plain}
+	if answer := g.send(order{over: g.anyBinding("invoke", func(b *binding) bool { return b.unnamed }), with: g.token, steps: []*attempt{a}}); !answer.ok() {
+		g.wait(answer)
+	}
+	var id string
+	if g.invokes.note(a.n, func(a *attempt) { id = a.id }); id != "" && g.random.IntN(4) == 0 {
+		g.invoke(id, g.token, nil)
+	}
 }
 
 func together(tasks ...func()) {
@@ -194,10 +251,9 @@ func (g *agent) trespass() {
 	}
 }
 
-// revoke ends the agent in one of the five ways, and reports whether that leaves its page.
-func (g *agent) revoke() bool {
-	key := keyOf(g.tenant)
-	way := g.random.IntN(5)
+// revoke ends the agent in one of the five ways, and reports whether that leaves its page. The last three end the others in its page too.
+func (g *agent) revoke(way int, others ...*agent) bool {
+	key, all := keyOf(g.tenant), append(others, g)
 	q := []request{
 		{op: "revoke agent, by its page", service: "surface", path: "/v1/agent-sessions/revoke", body: fmt.Sprintf(`{"pageToken":%q,"agentSessionId":%q}`, g.page.token, g.id)},
 		{op: "revoke agent", service: "surface", method: http.MethodDelete, path: "/admin/agent-sessions/" + g.id, bearer: key},
@@ -206,7 +262,9 @@ func (g *agent) revoke() bool {
 		{op: "revoke user", service: "surface", path: "/v1/users/revoke", body: fmt.Sprintf(`{"tenantId":%q,"userId":%q}`, g.tenant, g.userID), bearer: key},
 	}[way]
 	clean := true
-	g.ending.Store(true)
+	for _, each := range all {
+		each.ending.Store(true)
+	}
 	g.amidInvokes(func() {
 		answer := g.do(q)
 		if !answer.definite() {
@@ -219,6 +277,20 @@ func (g *agent) revoke() bool {
 	if !g.revoked.Load() {
 		return false
 	}
+	for _, each := range all {
+		each.staysRevoked()
+	}
+	// A request that was given up may still arrive, and would then end the user's next session.
+	if byUser := way == 2 || way == 4; byUser && !clean {
+		g.generation.Add(1)
+		return false
+	}
+	return way < 3
+}
+
+// staysRevoked follows a revocation that has returned.
+func (g *agent) staysRevoked() {
+	g.revoked.Store(true)
 	g.invokeEverywhere(g.token)
 	g.expected.add(event{Type: "delegation.revoked", TenantID: g.tenant, UserID: g.userID, SessionID: g.id})
 	g.histories.atEnd(func(ctx context.Context) {
@@ -227,10 +299,4 @@ func (g *agent) revoke() bool {
 			g.found.add(durable, "the revoked session %s is answered %s", g.id, answer)
 		}
 	})
-	// A request that was given up may still arrive, and would then end the user's next session.
-	if byUser := way == 2 || way == 4; byUser && !clean {
-		g.generation.Add(1)
-		return false
-	}
-	return way < 3
 }

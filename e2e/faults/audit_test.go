@@ -35,7 +35,7 @@ func (e *expectations) add(wanted event) {
 
 func (e *expectations) meet(seen event) {
 	for _, wanted := range [...]event{
-		{ID: seen.ID, RequestID: seen.RequestID, SessionID: seen.SessionID},
+		{ID: seen.ID, RequestID: seen.RequestID, SessionID: seen.SessionID}, {RequestID: seen.RequestID, SessionID: seen.SessionID},
 		{SessionID: seen.SessionID}, {PageSessionID: seen.PageSessionID}, {CredentialID: seen.CredentialID}, {TaskID: seen.TaskID},
 	} {
 		wanted.Type, wanted.TenantID, wanted.UserID = seen.Type, seen.TenantID, seen.UserID
@@ -57,7 +57,7 @@ func (r *round) saveCheckpoints() {
 func (r *round) checkAudit() {
 	r.invokes.mu.Lock()
 	for _, a := range r.invokes.attempts {
-		if g := a.agent; a.callID != "" {
+		if g := a.agent; a.reached {
 			r.expected.add(event{Type: "surface.call", TenantID: g.tenant, UserID: g.userID, ID: a.callID, RequestID: a.id, SessionID: g.id})
 		}
 	}

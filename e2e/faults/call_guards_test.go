@@ -50,4 +50,24 @@ var callGuards = []guard{
 		name: "the tenant of a token", shape: "single", breaks: isolated,
 		file: "services/delegation/internal/authority/authority.go", old: "record.GetTenantId() != user.Tenant || ", new: "",
 	},
+	{
+		name: "the person's yes that a rule asks for", shape: "single", breaks: approved,
+		file: "services/surface/internal/pages/policy.go", old: "c.judgement.clearance == store.MayRun ||", new: `c.judgement.clearance != "" ||`,
+	},
+	{
+		name: "a rule's denial", shape: "single", breaks: permitted,
+		file: "services/surface/internal/pages/policy.go", old: "case verdict.Then == policy.Deny:", new: "case false:",
+	},
+	{
+		name: "a reviewer's rejection", shape: "single", breaks: permitted,
+		file: "services/surface/internal/pages/review.go", old: "s.forbid(c, envelope.ReviewDenied, row.Reason)", new: "s.machine.Release(&c.life)",
+	},
+	{
+		name: "a cancel's look at whether the action has begun", shape: "single", breaks: cancelled,
+		file: "services/surface/internal/calls/ending.go", old: "c.stage == Reviewing || m.unbegun(c):\n\t\tm.abandon(c,", new: "c.stage == Reviewing || m.Gated:\n\t\tm.withdraw(c,",
+	},
+	{
+		name: "the deadline of a call in the page", shape: "single", breaks: timely,
+		file: "services/surface/internal/calls/queue.go", old: "m.Now, m.Now.Add(c.Limits.Request)", new: "m.Now, m.Now.Add(c.Limits.Longest())",
+	},
 }

@@ -57,6 +57,11 @@ type request struct {
 	// header replaces these headers. With opaque, the answer is not read as JSON.
 	header http.Header
 	opaque bool
+	// read, if set, reads the answer instead.
+	read  func(*reply) error
+	http2 bool
+	// hangUp, if set, ends when the caller goes.
+	hangUp context.Context
 }
 
 // reply has the fields that the checks read, of any route.
@@ -67,15 +72,20 @@ type reply struct {
 	began, ended int64
 	// unsent means that no connection was made.
 	unsent bool
+	// views are what it says of each invoke that the request was about.
+	views []view
 
-	Error                                struct{ Code, Executed string }
+	Error                                failure
 	Code                                 string
 	Token, PageSessionID, AgentSessionID string
-	Result                               struct{ Result marker }
-	State                                string
-	Response                             *reply
-	Credential                           struct{ Token, CredentialID, DelegationID, UserID string }
-	Grant                                struct {
+	Result                               struct {
+		Result marker
+		Error  failure
+	}
+	State      string
+	Response   *reply
+	Credential struct{ Token, CredentialID, DelegationID, UserID string }
+	Grant      struct {
 		LeaseID  string
 		Envelope *checkpoint
 	}
@@ -105,7 +115,7 @@ func (r *round) do(q request) reply {
 	if rand.N(4) == 0 {
 		url = at.linked()
 	}
-	ctx, cancel := context.WithTimeout(r.open, timeout)
+	ctx, cancel := context.WithTimeout(cmp.Or(q.hangUp, r.open), timeout)
 	defer cancel()
 	answer := reply{began: r.now()}
 	err := r.exchange(ctx, url, q, &answer)
@@ -113,7 +123,7 @@ func (r *round) do(q request) reply {
 		failure, ok := errors.AsType[*net.OpError](err)
 		answer.status, answer.raw, answer.unsent = 0, []byte(err.Error()), ok && failure.Op == "dial"
 	}
-	if r.tally.add(q.op, answer); !answer.definite() && !hangUp {
+	if r.tally.add(q.op, answer); !answer.definite() && !hangUp && q.hangUp == nil {
 		at.shunned.Store(r.now() + int64(300*time.Millisecond))
 		time.Sleep(backOff)
 	}
@@ -133,7 +143,11 @@ func (r *round) exchange(ctx context.Context, url string, q request, answer *rep
 		sent.Header["Authorization"] = []string{"Bearer " + q.bearer}
 	}
 	maps.Copy(sent.Header, q.header)
-	response, err := r.http.Do(sent)
+	via := r.http
+	if q.http2 {
+		via = r.http2
+	}
+	response, err := via.Do(sent)
 	if err != nil {
 		return err
 	}
@@ -141,7 +155,11 @@ func (r *round) exchange(ctx context.Context, url string, q request, answer *rep
 	if answer.raw, err = io.ReadAll(response.Body); err != nil {
 		return err
 	}
-	if answer.status, answer.header = response.StatusCode, response.Header; q.opaque {
+	answer.status, answer.header = response.StatusCode, response.Header
+	switch maps.Copy(answer.header, response.Trailer); {
+	case q.read != nil:
+		return q.read(answer)
+	case q.opaque:
 		return nil
 	}
 	return json.Unmarshal(answer.raw, answer)

@@ -15,6 +15,10 @@ const (
 	once        check = "an invoke runs at most once"
 	revoked     check = "no invoke starts after a revocation and reaches the page"
 	notRun      check = `"executed: no" is true`
+	approved    check = "nothing runs without the person's yes, if it needs one"
+	permitted   check = "nothing runs against a policy"
+	cancelled   check = `nothing runs after a cancel that said "no"`
+	timely      check = "nothing runs after its deadline"
 	fenced      check = "no invoke starts after a new socket's greeting and reaches the old one"
 	durable     check = "what was acknowledged is still there"
 	credentials check = "a delegation's history is linearizable"
@@ -73,13 +77,24 @@ type tally struct {
 	reported int64
 }
 
-func (t *tally) add(op string, answer reply) {
+func (t *tally) add(op string, answer reply) { t.count(answer, op, total) }
+
+// note counts what is no operation of its own, and so stays out of the total.
+func (t *tally) note(what string, answer reply) { t.count(answer, what) }
+
+func (t *tally) of(op string) outcomes {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counts[op]
+}
+
+func (t *tally) count(answer reply, ops ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.counts == nil {
 		t.counts = map[string]outcomes{}
 	}
-	for _, op := range [...]string{op, total} {
+	for _, op := range ops {
 		count := t.counts[op]
 		switch {
 		case answer.ok():

@@ -24,14 +24,18 @@ type round struct {
 	system *system
 	found  *findings
 	began  time.Time
-	http   *http.Client
-	tally  tally
+	// http2 has no TLS, and is for gRPC.
+	http, http2 *http.Client
+	tally       tally
 
 	// working ends when the clients are to stop. Pages listen on until open ends.
 	working, open context.Context
 	sockets       sync.WaitGroup
 	// hangingUp is set while clients drop their connections in mid-call, and moving while pages keep opening new sockets.
 	hangingUp, moving atomic.Bool
+	// Until rehearsed is set, agents seek out the scenes that have yet to succeed. rehearsing has those that are being played.
+	rehearsed  atomic.Bool
+	rehearsing sync.Map
 
 	invokes   invokes
 	histories histories
@@ -63,8 +67,12 @@ type worker struct {
 func play(t *testing.T, p plan, s *system, found *findings) *round {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
 	defer transport.CloseIdleConnections()
+	h2c := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}
+	h2c.Protocols.SetUnencryptedHTTP2(true)
+	defer h2c.CloseIdleConnections()
 	r := &round{
-		plan: p, t: t, system: s, found: found, began: time.Now(),
+		http2: &http.Client{Transport: h2c},
+		plan:  p, t: t, system: s, found: found, began: time.Now(),
 		http:     &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		injected: map[string]int{}, checkpoints: map[string]string{},
 	}
@@ -82,7 +90,7 @@ func play(t *testing.T, p plan, s *system, found *findings) *round {
 		}
 	}
 
-	healthy := r.injectFaults() && r.everyoneIsServed(workers)
+	healthy := r.rehearsal() && r.injectFaults() && r.everyoneIsServed(workers)
 	stop()
 	if clients.Wait(); healthy {
 		r.reread()
@@ -113,6 +121,20 @@ func (r *round) awaitFor(patience time.Duration, what string, holds func() bool)
 			return false
 		}
 	}
+}
+
+// rehearsal waits until each operation that is slow or takes many steps has succeeded once. Under faults that would be left to luck.
+func (r *round) rehearsal() bool {
+	defer r.rehearsed.Store(true)
+	wanted := slices.Concat(beforeFaults, overEachBinding(), scenesOf(older), scenesOf(gated), scenesOf(goHost))
+	done := r.await("every operation has succeeded once", func() bool {
+		wanted = slices.DeleteFunc(wanted, func(op string) bool { return r.tally.of(op).succeeded > 0 })
+		return len(wanted) == 0 || r.found.count() > 0
+	})
+	if !done {
+		r.t.Logf("these never succeeded: %q", wanted)
+	}
+	return done
 }
 
 // recovered waits until every process is ready and enough traffic of each kind has succeeded.
@@ -156,9 +178,9 @@ func (r *round) figures() string {
 	for _, kind := range slices.Sorted(maps.Keys(r.injected)) {
 		fmt.Fprintf(&text, "%5d × %s\n", r.injected[kind], kind)
 	}
-	fmt.Fprintf(&text, "%-28s %10s %10s %10s\n", "", "succeeded", "refused", "failed")
+	fmt.Fprintf(&text, "%-36s %10s %10s %10s\n", "", "succeeded", "refused", "failed")
 	for _, op := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(&text, "%-28s %10d %10d %10d\n", op, counts[op].succeeded, counts[op].refused, counts[op].failed)
+		fmt.Fprintf(&text, "%-36s %10d %10d %10d\n", op, counts[op].succeeded, counts[op].refused, counts[op].failed)
 	}
 	return text.String()
 }

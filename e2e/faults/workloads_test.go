@@ -10,9 +10,14 @@ type workload struct {
 }
 
 func workloads() []workload {
-	tabs := workload{worker.tab, []string{"invoke", "status", "rotate agent"}, []string{"invoke, repeated", "invoke, revoked", "invoke, rotated", "as a stranger"}}
+	tabs := func(k kind, more ...string) workload {
+		return workload{
+			func(w worker) { w.tab(k) }, slices.Concat([]string{"invoke", "status", "rotate agent"}, overEachBinding(), scenesOf(k), more),
+			[]string{"invoke, repeated", "invoke, revoked", "invoke, rotated", "as a stranger"},
+		}
+	}
 	return append([]workload{
-		tabs, tabs, tabs,
+		tabs(older), tabs(gated, severalAgents(gated)), tabs(goHost, severalAgents(goHost)),
 		{worker.backEnd, []string{"refresh", "revoke"}, []string{"refresh"}},
 		{worker.leaseHolders, []string{"claim", "renew", "save", "release"}, []string{"save", "claim"}},
 	}, accountWorkloads()...)
