@@ -92,7 +92,7 @@ func TestALostAnswerIsForgottenAfterAMinute(t *testing.T) {
 	s.loseAnswer("slow", `{}`, 1)
 	s.release <- struct{}{}
 	g.Audited(1, object{"capability": "slow"})
-	g.sql(`UPDATE deliveries SET noted_at = noted_at - 61000`)
+	g.sql(`UPDATE unanswered SET noted_at = noted_at - 61000`)
 	s.release <- struct{}{}
 	s.use("slow", `{}`).is("run 2")
 }
@@ -108,5 +108,17 @@ func TestTheSameWriteSentManyTimesAtOnceRunsEachTime(t *testing.T) {
 			call().Is(200, "result.content.0.text", "1")
 		}
 		s.hasRun("echo", "echo", "echo", "echo")
+	})
+}
+
+func TestAWriteThatAStoppedReplicaWasAnsweringIsARepeat(t *testing.T) {
+	onBoth(t, func(_ *testing.T, g *gateway) {
+		s := g.shop()
+		s.loseAnswer("slow", `{}`, 1)
+		s.release <- struct{}{}
+		g.Audited(1, object{"capability": "slow"})
+		g.sql(`UPDATE unanswered SET lost = FALSE, holder = 'stopped'`)
+		s.use("slow", `{}`).says("not run again", "run 1")
+		s.hasRun("slow")
 	})
 }

@@ -176,14 +176,15 @@ func (in installation) writeLate(l life) {
 	defer env.DB.Close()
 	call := &auditv1.Event{Id: "call_late", Type: "surface.call", TenantId: "acme", UserId: leaver, SessionId: l.agent.SessionID, PageSessionId: l.page.ID, Outcome: "completed"}
 	frozen := backendtest.Must(store.Open(t.Context(), env))(t)
-	backendtest.Must(frozen.Commit(t.Context(), store.Changes{
+	_, _, err := frozen.Commit(t.Context(), store.Changes{
 		Endings: []store.Ending{{Event: call}},
 		Events: []*auditv1.Event{
 			{Type: "page.disconnected", TenantId: "acme", UserId: leaver, PageSessionId: l.page.ID},
 			{Type: "surface.call", TenantId: "acme", UserId: leaver, SessionId: l.direct.SessionID},
 		},
 		Published: []events.Message{events.Surface.New("acme", leaver, "approval_pending", fmt.Appendf(nil, `{"sessionId":%q}`, l.agent.SessionID))},
-	}, []store.Reservation{{Intent: call, Epoch: 1}}))(t)
+	}, nil, []store.Reservation{{Intent: call, Epoch: 1}})
+	backendtest.Equal(t, err, nil)
 	consent := &store.Consent{ID: "late", PageSessionID: l.page.ID, ConsentDetails: store.ConsentDetails{Tenant: "acme", UserID: leaver}}
 	backendtest.Equal(t, frozen.SaveConsent(t.Context(), consent), store.ErrConsentChanged)
 }

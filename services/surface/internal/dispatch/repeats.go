@@ -4,86 +4,107 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/hex"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/token"
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/surface/internal/errcode"
 	"github.com/postern/postern/services/surface/internal/store"
 )
 
 // A host that gives no request id sends a call again when its answer was lost. It also sends the same call twice on purpose.
-// So a write's id is a digest of the call and a count, and what tells the two apart is whether the last one's answer was delivered.
+// So a write is on record, under a digest of the call, from before it is sent until its answer has been delivered.
 const (
 	// repeatWindow is how long after its answer was lost a call counts as a repeat.
 	repeatWindow = time.Minute
-	// noteWithin is how long after an answer its replica has to note what became of it. One that does not has stopped.
-	noteWithin = 2 * time.Second
-	countSize  = 5 // digits, in base 36
+	// answerWithin is how long a replica has to note what became of an answer. One that takes longer has stopped.
+	answerWithin = MaxWait + 2*time.Second
 )
 
-// Intent is the ids under which a call without one may go.
+// Intent is a write that is on record. Delivered must be told how it ended.
 type Intent struct {
-	// Lost is the id of the same call if that one's answer never reached the caller, else "".
-	Lost string
-	// Fresh is an id that the session has not used.
-	Fresh string
+	store.Write
+	// Repeat means that RequestID is that of the same call, whose answer never reached the caller.
+	Repeat bool
 }
 
-// Intent finds the ids for a write. If the same call is under way, it waits to see whether that one's answer is delivered.
-func (d *Dispatcher) Intent(ctx context.Context, caller Caller, tool string, arguments wire.Raw) (Intent, *fault.Error) {
+// Intend gives a write its id. If the same call is under way, it waits to see whether that one's answer is delivered.
+func (d *Dispatcher) Intend(ctx context.Context, caller Caller, tool string, arguments wire.Raw) (Intent, *fault.Error) {
 	digest := hmac.New(sha256.New, d.Store.DigestKey)
 	_, _ = digest.Write(slices.Concat(wire.Quote(caller.session.ID), wire.Quote(tool), wire.Sorted(arguments)))
-	prefix := "w" + hex.EncodeToString(digest.Sum(nil)[:8])
-	var answered time.Time
+	fresh := store.Write{Digest: base64.RawURLEncoding.EncodeToString(digest.Sum(nil)[:15]), SessionID: caller.session.ID, RequestID: token.ID("req")}
 	for looks := 0; ; looks++ {
-		last, err := d.Store.LastCall(context.WithoutCancel(ctx), caller.session.ID, prefix, len(prefix)+countSize)
-		if err != nil {
-			return Intent{}, d.unguarded(ctx, err)
-		}
-		id := last.RequestID
-		count, err := strconv.ParseUint(strings.TrimPrefix(id, prefix), 36, 32)
-		next := strconv.FormatUint(count+1, 36)
-		intent := Intent{Fresh: prefix + strings.Repeat("0", max(countSize-len(next), 0)) + next}
-		if err != nil {
-			return intent, nil //nolint:nilerr // there is none
-		}
-		if last.Running || answered.IsZero() {
-			answered = time.Now()
-		}
+		intent, twin, err := d.intend(context.WithoutCancel(ctx), fresh)
 		switch {
-		case last.Noted && (!last.Lost || last.NoteAge > repeatWindow), !last.Noted && last.Age > MaxWait+repeatWindow:
+		case err != nil:
+			d.Delivered(intent, false) // it may be on record all the same
+			return Intent{}, d.unguarded(ctx, err)
+		case intent.RequestID != "":
 			return intent, nil
-		case last.Noted, time.Since(answered) > noteWithin, ctx.Err() != nil:
-			// The note is now this call's to make. One that follows it closely must wait for that, and not read the old one.
-			if err := d.Store.ForgetDelivery(context.WithoutCancel(ctx), caller.session.ID, id); err != nil {
-				return Intent{}, d.unguarded(ctx, err)
-			}
-			intent.Lost = id
-			return intent, nil
+		case ctx.Err() != nil && twin != "":
+			// The twin keeps its record, and this call can only tell how that one stands.
+			return Intent{Write: store.Write{RequestID: twin}, Repeat: true}, nil
 		case looks == 0:
-			_ = d.Journal.Flush(ctx) // the note may be in this replica's memory
+			_ = d.Journal.Flush(ctx) // the twin's delivery may be in this replica's memory
 		case looks == 1:
 			// Waiting costs queries, and comes before the session's own limit.
 			if refusal := d.take(ctx, "This session", "twin/"+caller.session.ID, caller.tenant.RateLimit); refusal != nil {
 				return Intent{}, refusal
 			}
 		default:
-			time.Sleep(min(time.Duration(looks)*10*time.Millisecond, noteWithin/8))
+			time.Sleep(min(time.Duration(looks)*10*time.Millisecond, time.Second/4))
 		}
 	}
+}
+
+// intend tries once. If the Intent is empty, twin is the id of the call that stands in the way, if that is still there.
+func (d *Dispatcher) intend(ctx context.Context, fresh store.Write) (intent Intent, twin string, _ error) {
+	intent.Write = fresh
+	if begun, err := d.Journal.Begin(ctx, fresh); begun || err != nil {
+		return intent, "", err
+	}
+	earlier, err := d.Store.Unanswered(ctx, fresh.Digest)
+	switch {
+	case err != nil, earlier.RequestID == "", !earlier.Lost && !earlier.Orphaned && earlier.Age < answerWithin:
+		return Intent{}, earlier.RequestID, err
+	case earlier.Age <= repeatWindow, !earlier.Lost && earlier.Age <= answerWithin+repeatWindow:
+		intent.RequestID, intent.Repeat = earlier.RequestID, true
+	}
+	if taken, err := d.Store.ReplaceWrite(ctx, intent.Write, earlier); taken || err != nil {
+		return intent, "", err
+	}
+	return Intent{}, earlier.RequestID, nil
+}
+
+var errTakenOver = errors.New("another request for the same call is under way")
+
+// Renew gives a new id to a repeat whose first call came to nothing.
+func (d *Dispatcher) Renew(ctx context.Context, intent Intent) (Intent, *fault.Error) {
+	renewed := Intent{Write: intent.Write}
+	renewed.RequestID = token.ID("req")
+	renamed, err := d.Store.RenameWrite(context.WithoutCancel(ctx), intent.Write, renewed.RequestID)
+	if err != nil {
+		d.Delivered(renewed, false)
+		return intent, d.unguarded(ctx, err)
+	}
+	if !renamed {
+		return intent, d.unguarded(ctx, errTakenOver)
+	}
+	return renewed, nil
 }
 
 func (d *Dispatcher) unguarded(ctx context.Context, err error) *fault.Error {
 	return fault.Public(ctx, d.Env.Log, fmt.Errorf("tell a call from a repeat: %w", err), errcode.ReplayGuardUnavailable)
 }
 
-// Delivered notes whether the answer to a call under one of Intent's ids was handed to its caller.
-func (d *Dispatcher) Delivered(caller Caller, requestID string, delivered bool) {
-	d.Journal.Note(store.Changes{Deliveries: []store.Delivery{{SessionID: caller.session.ID, RequestID: requestID, Lost: !delivered}}})
+// Delivered notes whether a write's outcome was handed to its caller.
+func (d *Dispatcher) Delivered(intent Intent, delivered bool) {
+	if intent.Digest != "" {
+		d.Journal.Note(store.Changes{Deliveries: []store.Delivery{{Write: intent.Write, Lost: !delivered}}})
+	}
 }

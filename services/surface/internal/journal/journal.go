@@ -1,4 +1,4 @@
-// Package journal writes down what happens to calls. Only a reservation waits for the disk;
+// Package journal writes down what happens to calls. Only a reservation and the beginning of a write wait for the disk;
 // everything else is gathered for a moment, and then written together.
 package journal
 
@@ -30,7 +30,7 @@ type Journal struct {
 	store   *store.Store
 	log     *slog.Logger
 	dropped metric.Int64Counter
-	commits *batch.Batcher[*store.Reservation, bool]
+	commits *batch.Batcher[ask, bool]
 	wake    chan struct{}
 
 	mu      sync.Mutex
@@ -39,6 +39,12 @@ type Journal struct {
 	runs    map[run]*auditv1.Event
 	held    held
 	lost    int64
+}
+
+// ask is a reservation, or the beginning of a write. With neither, it asks for all changes to be written.
+type ask struct {
+	reservation *store.Reservation
+	write       *store.Write
 }
 
 type run struct{ session, code string }
@@ -52,12 +58,17 @@ func New(s *store.Store, log *slog.Logger, dropped metric.Int64Counter) *Journal
 
 // Reserve durably writes an invoke's row. It reports false if the id is taken or the epoch has passed.
 func (j *Journal) Reserve(ctx context.Context, reservation store.Reservation) (bool, error) {
-	made, err := j.commits.Do(ctx, &reservation)
+	made, err := j.commits.Do(ctx, ask{reservation: &reservation})
 	if err != nil {
 		// The commit may have happened all the same.
 		j.Note(store.Changes{Released: []string{reservation.Intent.GetId()}})
 	}
 	return made, err
+}
+
+// Begin puts a write on record. It reports false if one with its digest is there.
+func (j *Journal) Begin(ctx context.Context, write store.Write) (bool, error) {
+	return j.commits.Do(ctx, ask{write: &write})
 }
 
 // Note queues changes. They are retried until they are written.
@@ -120,26 +131,29 @@ func (j *Journal) endRuns() {
 	}
 }
 
-func (j *Journal) commit(ctx context.Context, asked []*store.Reservation) ([]bool, error) {
+func (j *Journal) commit(ctx context.Context, asked []ask) ([]bool, error) {
 	var reservations []store.Reservation
-	for _, reservation := range asked {
-		if reservation != nil {
-			reservations = append(reservations, *reservation)
+	var writes []store.Write
+	for _, a := range asked {
+		if a.reservation != nil {
+			reservations = append(reservations, *a.reservation)
+		} else if a.write != nil {
+			writes = append(writes, *a.write)
 		}
 	}
 	j.mu.Lock()
 	var changes store.Changes
 	since := j.since
 	// A release cannot wait: a reservation may need the id that it frees.
-	if flush := len(reservations) < len(asked); flush || len(j.changes.Released) > 0 || time.Since(since) >= linger {
+	if flush := len(reservations)+len(writes) < len(asked); flush || len(j.changes.Released) > 0 || time.Since(since) >= linger {
 		changes, j.changes = j.changes, changes
 	}
 	j.mu.Unlock()
 	results := make([]bool, len(asked))
-	if len(reservations)+changes.Len() == 0 {
+	if len(reservations)+len(writes)+changes.Len() == 0 {
 		return results, nil
 	}
-	made, err := j.store.Commit(ctx, changes, reservations)
+	begun, made, err := j.store.Commit(ctx, changes, writes, reservations)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err != nil {
@@ -150,9 +164,11 @@ func (j *Journal) commit(ctx context.Context, asked []*store.Reservation) ([]boo
 		return nil, err
 	}
 	j.held.release(changes.Events)
-	for i, reservation := range asked {
-		if reservation != nil {
+	for i, a := range asked {
+		if a.reservation != nil {
 			results[i], made = made[0], made[1:]
+		} else if a.write != nil {
+			results[i], begun = begun[0], begun[1:]
 		}
 	}
 	return results, nil
@@ -160,7 +176,7 @@ func (j *Journal) commit(ctx context.Context, asked []*store.Reservation) ([]boo
 
 // Flush returns once everything noted so far is written.
 func (j *Journal) Flush(ctx context.Context) error {
-	_, err := j.commits.Do(ctx, nil)
+	_, err := j.commits.Do(ctx, ask{})
 	return err
 }
 

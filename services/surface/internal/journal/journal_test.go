@@ -51,11 +51,14 @@ func TestEachCallOfABatchIsJudgedByItself(t *testing.T) {
 	databasetest.Each(t, func(t *testing.T, config database.Config) {
 		j, db := withPage(t, config)
 		ctx := t.Context()
-		made := must(j.store.Commit(ctx, store.Changes{}, []store.Reservation{
+		_, made, err := j.store.Commit(ctx, store.Changes{}, nil, []store.Reservation{
 			reservation("a", "9", "first", 2), reservation("stale", "8", "first", 1), reservation("b", "9", "seated", 2),
 			reservation("blind", "7", "undescribed", 2), reservation("gone", "6", "moved", 2), reservation("stranger", "5", "nobody", 2),
 			reservation("c", "4", "first", 2), reservation("twin", "4", "first", 2), reservation("d", "3", "first", 2),
-		}))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
 		if want := []bool{true, false, true, false, false, false, true, false, true}; !slices.Equal(made, want) {
 			t.Fatalf("made %v, want %v", made, want)
 		}

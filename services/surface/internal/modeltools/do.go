@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/mcptools"
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/services/surface/internal/dispatch"
@@ -31,22 +30,24 @@ func (s *Service) do(ctx context.Context, r Request, arguments wire.Object) Resu
 	if len(r.Arguments) > envelope.MaxBytes*9/10 {
 		return refused(r.Caller, errcode.InvalidRequest.New("The steps are larger than %d KiB together. Send fewer at a time.", envelope.MaxBytes*9/10>>10))
 	}
-	var intent dispatch.Intent
-	var refusal *fault.Error
-	if id == "" {
-		if intent, refusal = s.d.Intent(ctx, r.Caller, r.Tool, r.Arguments); refusal != nil {
-			return refused(r.Caller, refusal)
+	if id != "" {
+		if err := wire.CheckID(id, envelope.MaxID-4); err != nil {
+			return refused(r.Caller, errcode.InvalidRequest.New("The requestId %v.", err))
 		}
-		if id = intent.Lost; id == "" {
-			id = intent.Fresh
-		}
-	} else if err := wire.CheckID(id, envelope.MaxID-4); err != nil {
-		return refused(r.Caller, errcode.InvalidRequest.New("The requestId %v.", err))
+		return s.doAs(ctx, r, id, given, true)
 	}
+	intent, refusal := s.d.Intend(ctx, r.Caller, r.Tool, r.Arguments)
+	if refusal != nil {
+		return refused(r.Caller, refusal)
+	}
+	return s.owed(intent, s.doAs(ctx, r, intent.RequestID, given, intent.Repeat))
+}
 
+// doAs runs steps under an id, which may have been used.
+func (s *Service) doAs(ctx context.Context, r Request, id string, given []wire.Object, perhapsUsed bool) Result {
 	// A step that has been sent tells that this is a repeat. Another replica may still be driving the first.
 	repeat := false
-	for number := 1; number >= 0 && !repeat && (intent.Fresh == "" || intent.Lost != ""); number-- {
+	for number := 1; number >= 0 && !repeat && perhapsUsed; number-- {
 		status, refusal := s.d.Status(ctx, r.Caller, stepID(id, number), dispatch.Wait{})
 		if repeat = status.State != envelope.NotFound; refusal != nil {
 			return unanswered(id, refusal)
@@ -59,9 +60,6 @@ func (s *Service) do(ctx context.Context, r Request, arguments wire.Object) Resu
 	result := s.startSequence(ctx, r, &sequence{id: id, steps: steps, known: known, repeat: repeat})
 	if repeat && !result.Open {
 		result.Text += "\nThese steps were sent before. Those that were sent then were not run again, even if their input now differs."
-	}
-	if intent.Fresh != "" {
-		result.Delivered = func(delivered bool) { s.d.Delivered(r.Caller, id, delivered) }
 	}
 	return result
 }

@@ -135,7 +135,7 @@ func unsent(caller dispatch.Caller, described envelope.CallStatus) Result {
 
 // unanswered is a question about a call that could not be answered. It says nothing of that call.
 func unanswered(id string, refusal *fault.Error) Result {
-	result := Result{IsError: true, Text: refusal.Code.Name + ": " + refusal.Message + "\nThat says nothing of the call itself, so do not send it again.\nrequestId: " + clip(id, envelope.MaxID)}
+	result := Result{IsError: true, untold: true, Text: refusal.Code.Name + ": " + refusal.Message + "\nThat says nothing of the call itself, so do not send it again.\nrequestId: " + clip(id, envelope.MaxID)}
 	if refusal.Code.HTTP == http.StatusUnauthorized {
 		result.Dead = refusal
 	}

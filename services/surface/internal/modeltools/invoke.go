@@ -25,40 +25,49 @@ func (s *Service) invoke(ctx context.Context, r Request) Result {
 	if t.read {
 		return t.structure(s.run(ctx, r, known, t, token.ID("req")))
 	}
-	// A twin that is still queued has no row, so both get the same id. The loser looks again.
-	for tries := 0; ; tries++ {
-		intent, refusal := s.d.Intent(ctx, r.Caller, r.Tool, r.Arguments)
-		if refusal != nil {
-			return refused(r.Caller, refusal)
-		}
-		result, status, id := Result{}, envelope.CallStatus{}, intent.Lost
-		if id != "" {
-			result, status = s.recall(ctx, r, known, id)
-		}
-		switch {
-		case id != "" && !worthRepeating(status):
-			result.Text = repeatNote + result.Text
-		case known == nil:
-			return unsent(r.Caller, described)
-		default:
-			id = intent.Fresh
-			result, status = s.run(ctx, r, known, t, id)
-		}
-		if status.Answer.Code == errcode.ReplayDetected.Name && tries < maxTwins && ctx.Err() == nil {
-			wait := left(ctx)
-			wait.State = envelope.Waiting
-			_, _ = s.d.Status(ctx, r.Caller, id, wait)
-			continue
-		}
-		if status.Recorded || id == intent.Lost {
-			result.Delivered = func(delivered bool) { s.d.Delivered(r.Caller, id, delivered) }
-		}
-		return t.structure(result, status)
+	intent, refusal := s.d.Intend(ctx, r.Caller, r.Tool, r.Arguments)
+	if refusal != nil {
+		return refused(r.Caller, refusal)
 	}
+	var result Result
+	var status envelope.CallStatus
+	if intent.Repeat {
+		if result, status = s.recall(ctx, r, known, intent.RequestID); !worthRepeating(status) {
+			return s.owed(intent, t.structure(repeated(result), status))
+		}
+		// An id that was never used stays, since a replica that was paused may yet send the first call under it.
+		if status.State != envelope.NotFound {
+			if intent, refusal = s.d.Renew(ctx, intent); refusal != nil {
+				return s.owed(intent, refused(r.Caller, refusal))
+			}
+		}
+	}
+	if known == nil {
+		result = unsent(r.Caller, described)
+		result.untold = intent.Repeat
+		return s.owed(intent, result)
+	}
+	if result, status = s.run(ctx, r, known, t, intent.RequestID); status.Answer.Code == errcode.ReplayDetected.Name {
+		result, status = s.recall(ctx, r, known, intent.RequestID)
+		result = repeated(result)
+	} else if !status.Recorded {
+		// The page's replica did not answer, or did not take a call whose twin may still be on its way.
+		result.untold = status.Answer.Executed == "unknown" || intent.Repeat
+	}
+	return s.owed(intent, t.structure(result, status))
 }
 
-// maxTwins is how many identical calls at once each get their turn.
-const maxTwins = 32
+// owed makes a result the answer to a write.
+func (s *Service) owed(intent dispatch.Intent, result Result) Result {
+	told := !result.untold
+	result.Delivered = func(delivered bool) { s.d.Delivered(intent, delivered && told) }
+	return result
+}
+
+func repeated(result Result) Result {
+	result.Text = repeatNote + result.Text
+	return result
+}
 
 const repeatNote = "This same call was made a moment ago and its answer was lost, so it was not run again. Its outcome:\n"
 

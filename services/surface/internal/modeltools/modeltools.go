@@ -60,6 +60,8 @@ type Result struct {
 	Dead *fault.Error `json:"-"`
 	// Delivered, if set, must be told whether the answer was handed to the client.
 	Delivered func(bool) `json:"-"`
+	// untold means that it does not say how the write ended, so that the same call is still a repeat.
+	untold bool
 }
 
 // Call runs a tool, and answers within dispatch.MaxWait.

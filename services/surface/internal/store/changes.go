@@ -86,37 +86,24 @@ var reserve = database.Set{
 		WHERE ` + reservable("r.page", "r.agent", "r.epoch") + ` IS NOT NULL ON CONFLICT DO NOTHING RETURNING call_id`,
 }
 
-// Commit applies changes and makes reservations in one transaction. It reports which were made.
-func (s *Store) Commit(ctx context.Context, changes Changes, reservations []Reservation) ([]bool, error) {
-	// Rows are locked in one order everywhere, so two replicas cannot deadlock on repeats of the same ids.
-	order := make([]int, len(reservations))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int {
-		x, y := reservations[a].Intent, reservations[b].Intent
-		return cmp.Or(cmp.Compare(x.GetRequestId(), y.GetRequestId()), cmp.Compare(x.GetSessionId(), y.GetSessionId()))
-	})
-	rows := make([][]any, len(order))
-	for i, at := range order {
-		r := reservations[at]
-		intent, err := proto.Marshal(r.Intent)
-		if err != nil {
-			return nil, err
+// Commit applies changes, begins writes and makes reservations in one transaction. It reports which were begun, and which were made.
+func (s *Store) Commit(ctx context.Context, changes Changes, writes []Write, reservations []Reservation) (begun, made []bool, _ error) {
+	err := s.db.WriteByKey(ctx, func(tx *database.Tx) (err error) {
+		if begun, err = s.beginWrites(tx, writes); err != nil {
+			return err
 		}
-		rows[i] = []any{r.Intent.GetId(), r.Intent.GetRequestId(), r.Intent.GetSessionId(), r.Intent.GetPageSessionId(), s.replica, intent, r.Epoch}
-	}
-	made := make([]bool, len(order))
-	return made, s.db.WriteByKey(ctx, func(tx *database.Tx) error {
 		if err := s.apply(ctx, tx, changes, reservations...); err != nil {
 			return err
 		}
-		inserted, err := tx.ExecSet(reserve, rows)
-		for i := range inserted {
-			made[order[i]] = inserted[i]
-		}
+		made, err = execInOrder(tx, reserve, reservations, func(a, b Reservation) int {
+			return cmp.Or(cmp.Compare(a.Intent.GetRequestId(), b.Intent.GetRequestId()), cmp.Compare(a.Intent.GetSessionId(), b.Intent.GetSessionId()))
+		}, func(r Reservation) ([]any, error) {
+			intent, err := proto.Marshal(r.Intent)
+			return []any{r.Intent.GetId(), r.Intent.GetRequestId(), r.Intent.GetSessionId(), r.Intent.GetPageSessionId(), s.replica, intent, r.Epoch}, err
+		})
 		return err
 	})
+	return begun, made, err
 }
 
 // apply is told of the reservations that will follow in its transaction.
@@ -141,10 +128,7 @@ func (s *Store) apply(ctx context.Context, tx *database.Tx, c Changes, reservati
 		arguments(slices.Sorted(slices.Values(c.Used)), func(id string) []any { return []any{id} })); err != nil {
 		return err
 	}
-	deliveries := slices.SortedStableFunc(slices.Values(c.Deliveries), func(a, b Delivery) int {
-		return cmp.Or(cmp.Compare(a.RequestID, b.RequestID), cmp.Compare(a.SessionID, b.SessionID))
-	})
-	if _, err := tx.ExecEach(noteDelivery, arguments(deliveries, func(d Delivery) []any { return []any{d.RequestID, d.SessionID, d.Lost} })); err != nil {
+	if err := s.noteDeliveries(tx, c.Deliveries); err != nil {
 		return err
 	}
 	if err := noteJudgements(tx, c.Judgements); err != nil {

@@ -120,13 +120,12 @@ func (s *Store) eraseInvokes(ctx context.Context, user userdata.User, after stri
 	return progress, err
 }
 
-// deleteInvokes takes their reviews and deliveries with them.
+// deleteInvokes takes their reviews and unanswered writes with them.
 func deleteInvokes(tx *database.Tx, ids []string) error {
 	for _, statement := range []string{
 		`SELECT 1 FROM invokes WHERE call_id {in $1} ORDER BY call_id {lock}`,
 		`DELETE FROM reviews WHERE call_id {in $1}`,
-		`DELETE FROM deliveries WHERE (request_id, session_id) IN (SELECT request_id, session_id FROM deliveries
-			WHERE (request_id, session_id) IN (SELECT request_id, session_id FROM invokes WHERE call_id {in $1}) {skip})`,
+		`DELETE FROM unanswered WHERE digest IN (SELECT digest FROM unanswered WHERE session_id IN (SELECT session_id FROM invokes WHERE call_id {in $1}) {skip})`,
 		`DELETE FROM invokes WHERE call_id {in $1}`,
 	} {
 		if _, err := tx.Exec(statement, ids); err != nil {

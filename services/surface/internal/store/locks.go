@@ -1,10 +1,14 @@
 package store
 
-import "github.com/postern/postern/internal/database"
+import (
+	"slices"
+
+	"github.com/postern/postern/internal/database"
+)
 
 // No two transactions deadlock, since each takes its locks in this order, and the rows of one table in the order of their keys:
 //
-//	a user's name, a tenant's quota, invokes, page_sessions, agent_sessions, deliveries
+//	new rows of unanswered, a user's name, a tenant's quota, invokes, page_sessions, agent_sessions, its replica's rows of unanswered
 //
 // A purge passes over the rows that are locked.
 
@@ -36,4 +40,24 @@ func (s *Store) lockInvokes(tx *database.Tx, c Changes, reservations []Reservati
 		SELECT (SELECT call_id FROM invokes WHERE request_id = r.request AND session_id = r.session) FROM unnest($2::text[], $3::text[]) AS r (request, session)))
 		ORDER BY call_id {lock}`, ids, requests, sessions)
 	return err
+}
+
+// execInOrder runs a Set on items in the given order, and reports in their own which took effect.
+// Rows are locked in one order everywhere, so two replicas cannot deadlock on repeats of the same keys.
+func execInOrder[T any](tx *database.Tx, set database.Set, items []T, compare func(a, b T) int, values func(T) ([]any, error)) (_ []bool, err error) {
+	order, rows, took := make([]int, len(items)), make([][]any, len(items)), make([]bool, len(items))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return compare(items[a], items[b]) })
+	for i, at := range order {
+		if rows[i], err = values(items[at]); err != nil {
+			return nil, err
+		}
+	}
+	changed, err := tx.ExecSet(set, rows)
+	for i := range changed {
+		took[order[i]] = changed[i]
+	}
+	return took, err
 }

@@ -27,7 +27,6 @@ func TestACommitLocksRowsInOneOrder(t *testing.T) {
 	for _, rows := range []string{
 		`page_sessions (id, token_hash, tenant_id, user_id, scope, public_demo, expires_at, epoch, agent_session_id) SELECT id, id, 't', 'u', '[]', FALSE, 0, 1, 's'`,
 		`invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent, outcome) SELECT id, id, 's', 'a', 0, '', '', 'completed'`,
-		`deliveries (request_id, session_id, lost, noted_at) SELECT id, 's', FALSE, 0`,
 	} {
 		_, err = db.Exec(ctx, `INSERT INTO `+rows+` FROM unnest(ARRAY['b', 'a']) AS id`)
 		check(err)
@@ -43,13 +42,12 @@ func TestACommitLocksRowsInOneOrder(t *testing.T) {
 		{"two tabs close", "page_sessions", "id", Changes{Disconnects: []Disconnect{{"b", 1}, {"a", 1}}}, nil},
 		{"two invokes change", "invokes", "call_id", Changes{Approvals: asked, Judgements: []Judgement{{Intent: &auditv1.Event{Id: "a"}}}}, nil},
 		{"one changes and one is repeated", "invokes", "call_id", Changes{Approvals: asked}, []Reservation{repeat}},
-		{"two answers are delivered", "deliveries", "request_id", Changes{Deliveries: []Delivery{{SessionID: "s", RequestID: "b"}, {SessionID: "s", RequestID: "a"}}}, nil},
 	} {
 		committed := make(chan error, 1)
 		if err := db.Write(ctx, func(tx *database.Tx) error {
 			_, err := tx.Exec(`UPDATE ` + c.table + ` SET ` + c.key + ` = 'a' WHERE ` + c.key + ` = 'a'`)
 			go func() {
-				_, err := s.Commit(ctx, c.changes, c.reservations)
+				_, _, err := s.Commit(ctx, c.changes, nil, c.reservations)
 				committed <- err
 			}()
 			for waits := false; err == nil && !waits; {

@@ -22,7 +22,7 @@ var migrations embed.FS
 // Store is one replica's access to the records.
 type Store struct {
 	Outbox *outbox.Outbox
-	// DigestKey keys the digests of calls, so that whoever sees a request id cannot test guesses at its input.
+	// DigestKey keys the digests of calls, so that a digest alone lets nobody test guesses at the input.
 	DigestKey []byte
 	db        *database.DB
 	replica   string
@@ -68,7 +68,7 @@ func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Durati
 		s.purge(ctx, `DELETE FROM reviews WHERE id IN (SELECT id FROM reviews WHERE expires_at <= $2 LIMIT $1 {skip})`, old),
 		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 LIMIT $1 {skip})`, expired),
 		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL AND NOT renewable LIMIT $1 {skip})`, expired),
-		s.purge(ctx, `DELETE FROM deliveries WHERE (request_id, session_id) IN (SELECT request_id, session_id FROM deliveries WHERE noted_at <= $2 LIMIT $1 {skip})`, now-keepDeliveries.Milliseconds()),
+		s.purge(ctx, `DELETE FROM unanswered WHERE digest IN (SELECT digest FROM unanswered WHERE noted_at <= $2 LIMIT $1 {skip})`, now-keepUnanswered.Milliseconds()),
 		s.purge(ctx, `DELETE FROM revoked_users WHERE revoked_at <= $2 AND (tenant_id, user_id) IN
 			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $2 AND revoking IS NULL LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
 		s.purge(ctx, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $2 LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
