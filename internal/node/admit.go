@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"connectrpc.com/grpchealth"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
@@ -25,6 +26,11 @@ const workHeader = "Postern-Work-For"
 // admit marks each request as some tenant's work, and starts it in its turn. It allows nothing: each route checks its own credentials.
 func (n *Node) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A probe that waited behind strangers would have a healthy process restarted.
+		if r.URL.Path == "/"+grpchealth.HealthV1ServiceName+"/Check" {
+			next.ServeHTTP(w, r)
+			return
+		}
 		if key := r.Header.Get(serviceKeyHeader); key != "" && r.Header.Get(keys.KeyHeader) == "" &&
 			slices.Contains(n.serviceKeys.Load().hashes, token.Hash(key)) {
 			// It has had its turn at the service that sent it.

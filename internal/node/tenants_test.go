@@ -71,6 +71,14 @@ func TestEveryRouteThatATokenCanCallHasALimit(t *testing.T) {
 		t.Error("a refusal has no Retry-After")
 	}
 	w.agent.Cancel("first").Is(http.StatusOK)
+
+	surrender := func() gatewaytest.Reply {
+		return w.acme.Do(http.MethodPost, "/oauth/revoke", "client_id="+client+"&token="+w.secrets["refresh"], "Content-Type", "application/x-www-form-urlencoded")
+	}
+	for range 5 { // the revocation, and four repeats
+		surrender().Is(http.StatusOK)
+	}
+	surrender().Is(http.StatusTooManyRequests, "error", "temporarily_unavailable")
 }
 
 func TestCodesConnectionsAndRotationsAreCountedOverAllReplicas(t *testing.T) {

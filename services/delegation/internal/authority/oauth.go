@@ -128,12 +128,14 @@ func (a *Authority) Surrender(ctx context.Context, request *delegationv1.Surrend
 	response := &delegationv1.SurrenderResponse{}
 	return response, a.DB.Write(ctx, func(tx *database.Tx) error {
 		grant, err := store.LockGrant(tx, key, token.Hash(secret))
-		if err != nil || grant.GetStanding() != delegationv1.Standing_STANDING_LIVE {
+		if err != nil || grant.GetCredential() == nil {
 			return err
 		}
-		if response.WrongClient = grant.ClientID != request.GetClientId(); response.WrongClient {
-			return nil
+		live := grant.GetStanding() == delegationv1.Standing_STANDING_LIVE
+		if response.WrongClient = live && grant.ClientID != request.GetClientId(); live && !response.WrongClient {
+			return a.revoke(ctx, tx, agentActor, byToken, grant.Record)
 		}
-		return a.revoke(ctx, tx, agentActor, byToken, grant.Record)
+		// Only what revokes nothing is counted, so no limit stands in a revocation's way.
+		return a.Requests.Count(grant.GetTenantId(), "revoke/"+grant.GetCredential().GetSessionId(), "This grant")
 	})
 }

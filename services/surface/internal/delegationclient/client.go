@@ -187,7 +187,7 @@ func (c *Client) Rotate(ctx context.Context, secret string) (Session, string, er
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	response, err := c.rpc.RotatePaired(ctx, &delegationv1.RotatePairedRequest{TokenHash: token.Hash(secret)})
-	if limited := tooOften(err); limited != nil {
+	if limited := tooOften(err, renewsTooOften); limited != nil {
 		return Session{}, "", limited
 	}
 	if name := fault.CodeOfRPC(err); name != "" && connect.CodeOf(err) != connect.CodeUnavailable && fault.RetryAfterOfRPC(err) == 0 {
@@ -199,12 +199,14 @@ func (c *Client) Rotate(ctx context.Context, secret string) (Session, string, er
 	return FromProto(response.GetAuthority()), response.GetToken(), nil
 }
 
-// tooOften passes on the delegation service's refusal of one renewal too many.
-func tooOften(err error) error {
+const renewsTooOften = "This session has renewed its token as often as it may in a minute. The token still works; renew it later."
+
+// tooOften passes on the delegation service's refusal of one request too many.
+func tooOften(err error, message string) error {
 	if fault.CodeOfRPC(err) != errcode.RateLimited.Name {
 		return nil
 	}
-	refusal := errcode.RateLimited.New("This session has renewed its token as often as it may in a minute. The token still works; renew it later.")
+	refusal := errcode.RateLimited.New("%s", message)
 	refusal.RetryAfter = fault.RetryAfterOfRPC(err)
 	return refusal
 }
@@ -229,7 +231,7 @@ func (c *Client) Exchange(ctx context.Context, request *delegationv1.ExchangeReq
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	response, err := c.rpc.Exchange(ctx, request)
-	if limited := tooOften(err); limited != nil {
+	if limited := tooOften(err, renewsTooOften); limited != nil {
 		return nil, limited
 	}
 	if err != nil {
@@ -243,6 +245,9 @@ func (c *Client) Surrender(ctx context.Context, secret, clientID string) (wrongC
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	response, err := c.rpc.Surrender(ctx, &delegationv1.SurrenderRequest{Token: secret, ClientId: clientID})
+	if limited := tooOften(err, "This token was sent too often in a minute. It has ended already, or is another client's."); limited != nil {
+		return false, limited
+	}
 	if err != nil {
 		return false, failed("revoke an OAuth grant", err)
 	}

@@ -55,7 +55,7 @@ func (h *Hub) Connect(ctx context.Context, opened store.Page, conn Conn, hello w
 		conn.Close(LateHello)
 		return nil, "", ErrClosed
 	}
-	if fault.AsOutage(err) != nil {
+	if fault.AsOutage(err) != nil || errors.Is(err, fair.ErrBusy) {
 		conn.Close(Outage)
 		return nil, "", err
 	}

@@ -159,6 +159,9 @@ func (s *Server) answer(status int, route func(http.ResponseWriter, *http.Reques
 			httpio.WriteJSON(w, status, answer)
 			return
 		}
+		if limited, ok := errors.AsType[*fault.Error](err); ok && limited.Code == errcode.RateLimited {
+			limited.Code = errTooOften
+		}
 		refusal := s.public(r, err)
 		if refusal.Code == errInvalidClient {
 			w.Header().Set("WWW-Authenticate", `Basic realm="oauth"`)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
 	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/token"
-	"github.com/postern/postern/services/surface/internal/errcode"
 )
 
 const maxTokenRequest = 16 << 10
@@ -80,9 +78,6 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) (any, error) {
 		return nil, errGrantType.New("grant_type must be authorization_code or refresh_token.")
 	}
 	tokens, err := s.sessions.Exchange(r.Context(), request)
-	if limited, ok := errors.AsType[*fault.Error](err); ok && limited.Code == errcode.RateLimited {
-		limited.Code = errTooOften
-	}
 	if err != nil {
 		return nil, err
 	}
