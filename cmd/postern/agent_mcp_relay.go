@@ -143,9 +143,13 @@ func tellsOfChange(view wire.Raw) bool {
 		string(member(view, "response", "result", "error", "code")) == `"ACTION_NOT_FOUND"`
 }
 
+// member finds nothing in an object that is garbled or cut short, so such an answer counts as one that did not arrive.
 func member(value wire.Raw, path ...string) wire.Raw {
 	for _, name := range path {
-		object, _ := wire.Members(value)
+		object, whole := wire.Members(value)
+		if !whole {
+			return nil
+		}
 		value = object.Get(name)
 	}
 	return value
