@@ -2,12 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { covers, intersect } from "../src/core/scope.js";
 import { codeOf, startHost } from "./host.js";
-
-function generator(seed) {
-  const below = (n) => Math.floor(((seed = (seed * 48271) % 2147483647) / 2147483647) * n);
-  const one = (list) => list[below(list.length)];
-  return { below, one, some: (list, odds) => list.filter(() => below(odds) === 0) };
-}
+import { generator } from "./random.js";
 
 test("the contract's table", () => {
   for (const [entry, yes, no] of [
