@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"sync"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -57,22 +56,7 @@ func listen(env platform.Env, at Address, step func(context.Context, *userdatav1
 
 // Run answers until ctx ends.
 func (s *Server) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for {
-				select {
-				case request := <-s.requests:
-					s.answer(ctx, request)
-				case <-ctx.Done():
-					return
-				}
-			}
-		})
-	}
-	<-ctx.Done()
-	_ = s.subscription.Unsubscribe() // fails only on a closed connection
-	running.Wait()
+	bus.Serve(ctx, s.subscription, s.requests, workers, s.answer)
 }
 
 func (s *Server) answer(ctx context.Context, message *nats.Msg) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -48,22 +47,7 @@ func Open(env platform.Env, logs *ledger.Ledger) (*Sink, error) {
 
 // Run stores batches until ctx ends.
 func (s *Sink) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for {
-				select {
-				case batch := <-s.batches:
-					s.answer(ctx, batch)
-				case <-ctx.Done():
-					return
-				}
-			}
-		})
-	}
-	<-ctx.Done()
-	_ = s.subscription.Unsubscribe() // fails only on a closed connection
-	running.Wait()
+	bus.Serve(ctx, s.subscription, s.batches, workers, s.answer)
 	// Told so, an outbox tries another replica without waiting for its timeout.
 	for len(s.batches) > 0 {
 		respond(<-s.batches, &auditv1.EventBatchReply{Unavailable: true})
