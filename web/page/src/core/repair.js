@@ -30,7 +30,7 @@ export const repair = remembered((schema, value, depth = 0, spelling = undefined
 });
 
 /** @type {(value: object, items: [string | number, unknown][]) => object} The same kind of thing, with these items. */
-export const rebuilt = (value, items) => spelledLike(Array.isArray(value) ? items.map(([, item]) => item) : Object.fromEntries(items), value);
+const rebuilt = (value, items) => spelledLike(Array.isArray(value) ? items.map(([, item]) => item) : Object.fromEntries(items), value);
 
 /** @type {(schema: JsonObject, value: object, depth: number) => object} */
 function repairItems(schema, value, depth) {

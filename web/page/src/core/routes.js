@@ -6,7 +6,7 @@ import { covers, coversSomeRow, rowPrefix, shown } from "./scope.js";
 /** @import { Registry } from "./registry.js" */
 /** @import { Action, Route } from "../types/declarations.js" */
 
-export const OPEN_ROUTE = "open_route";
+const OPEN_ROUTE = "open_route";
 
 /** @type {(route: Route) => string | undefined} Why it cannot be opened now. */
 function closed({ available = () => true }) {
