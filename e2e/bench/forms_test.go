@@ -39,6 +39,8 @@ func BenchmarkForms(b *testing.B) {
 			g, _ := serve(b, rig.Binary(b), tenants, nil)
 			f := newFleet(b, pageCount, g)
 			f.form = form
+			// A host lists the tools before it calls one, which has /mcp/v2 describe the page.
+			each(pageCount, callerCount, func(i int) { f.call(g.URL, f.members[i]) })
 			b.ReportMetric(float64(len(f.load(callerCount, loadTime, g)))/loadTime.Seconds(), "calls/s")
 			b.ReportMetric(0, "ns/op")
 		})

@@ -1,4 +1,4 @@
-// Package journal writes down what happens to calls. Only a reservation and the beginning of a write wait for the disk;
+// Package journal writes down what happens to calls. Only a reservation, and some beginnings of writes, wait for the disk;
 // everything else is gathered for a moment, and then written together.
 package journal
 
@@ -23,6 +23,8 @@ const (
 	linger = 10 * time.Millisecond
 	// foldFor is the longest run of refusals that becomes one event.
 	foldFor = time.Second
+	// maxDeliveries bounds those that wait through an outage. An answer of which nothing is noted counts as lost.
+	maxDeliveries = 20_000
 )
 
 // Journal is one replica's.
@@ -68,6 +70,9 @@ func (j *Journal) Reserve(ctx context.Context, reservation store.Reservation) (b
 
 // Begin puts a write on record. It reports false if one with its digest is there.
 func (j *Journal) Begin(ctx context.Context, write store.Write) (bool, error) {
+	if j.store.BeginLater(write) {
+		return true, nil
+	}
 	return j.commits.Do(ctx, ask{write: &write})
 }
 
@@ -79,6 +84,9 @@ func (j *Journal) Note(changes store.Changes) {
 		j.lost++
 		j.dropped.Add(context.Background(), 1)
 	})
+	if len(j.changes.Deliveries) >= maxDeliveries {
+		changes.Deliveries = nil
+	}
 	if j.changes.Len() == 0 {
 		j.since = time.Now()
 		select {

@@ -3,6 +3,7 @@ package journal
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/metric/noop"
 	"google.golang.org/protobuf/proto"
@@ -93,5 +94,43 @@ func TestEachCallOfABatchIsJudgedByItself(t *testing.T) {
 		if want := []string{"a completed", "b unknown", "c failed", "b_late completed"}; !slices.Equal(recorded, want) {
 			t.Errorf("the events are %q, want %q", recorded, want)
 		}
+	})
+}
+
+func TestOfTwinWritesOneBeginsUntilItsAnswerIsDelivered(t *testing.T) {
+	t.Parallel()
+	databasetest.Each(t, func(t *testing.T, config database.Config) {
+		j, _ := withPage(t, config)
+		ctx := t.Context()
+		write := func(digest, id string) store.Write {
+			return store.Write{Digest: digest, SessionID: "first", RequestID: id}
+		}
+		begins := func(w store.Write, want bool) {
+			t.Helper()
+			if must(j.Begin(ctx, w)) != want {
+				t.Fatalf("%v: want begun to be %v", w, want)
+			}
+		}
+		answer := func(w store.Write, lost bool) {
+			t.Helper()
+			j.Note(store.Changes{Deliveries: []store.Delivery{{Write: w, Lost: lost}}})
+			must(0, j.Flush(ctx))
+		}
+		begins(write("d", "1"), true)
+		must(j.Reserve(ctx, reservation("call", "1", "first", 2)))
+		if got := must(j.store.Unanswered(ctx, "d")); got.RequestID != "1" {
+			t.Fatalf("the invoke was reserved, and its write is on record as %+v", got)
+		}
+		answer(write("d", "1"), false)
+		begins(write("d", "2"), true)
+		begins(write("d", "3"), false)
+		answer(write("d", "2"), false)
+		begins(write("d", "4"), true)
+		begins(write("d", "5"), false)
+
+		begins(write("e", "6"), true)
+		answer(write("e", "6"), true)
+		must(0, j.store.Purge(ctx, time.Hour, time.Hour))
+		begins(write("e", "7"), false)
 	})
 }

@@ -87,9 +87,11 @@ var reserve = database.Set{
 }
 
 // Commit applies changes, begins writes and makes reservations in one transaction. It reports which were begun, and which were made.
+// Calls must not overlap.
 func (s *Store) Commit(ctx context.Context, changes Changes, writes []Write, reservations []Reservation) (begun, made []bool, _ error) {
+	queued := s.digests.take()
 	err := s.db.WriteByKey(ctx, func(tx *database.Tx) (err error) {
-		if begun, err = s.beginWrites(tx, writes); err != nil {
+		if begun, err = s.beginWrites(tx, slices.Concat(queued, writes)); err != nil {
 			return err
 		}
 		if err := s.apply(ctx, tx, changes, reservations...); err != nil {
@@ -103,7 +105,10 @@ func (s *Store) Commit(ctx context.Context, changes Changes, writes []Write, res
 		})
 		return err
 	})
-	return begun, made, err
+	if s.digests.settle(queued, changes.Deliveries, err); err != nil {
+		return nil, nil, err
+	}
+	return begun[len(queued):], made, nil
 }
 
 // apply is told of the reservations that will follow in its transaction.

@@ -27,6 +27,7 @@ type Store struct {
 	db        *database.DB
 	replica   string
 	pages     *batch.Batcher[string, Page]
+	digests   digests
 }
 
 // Open migrates the database.
@@ -41,6 +42,9 @@ func Open(ctx context.Context, env platform.Env) (*Store, error) {
 	box.Admit = admitEvents
 	s := &Store{Outbox: box, db: env.DB, replica: env.Replica}
 	s.pages = batch.New(500, database.Timeout, s.Pages)
+	if err := s.readDigests(ctx); err != nil {
+		return nil, err
+	}
 	if _, err := s.db.Exec(ctx, `INSERT INTO secrets (name, value) VALUES ('digest', $1) ON CONFLICT DO NOTHING`, token.New("")); err != nil {
 		return nil, err
 	}
@@ -68,7 +72,7 @@ func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Durati
 		s.purge(ctx, `DELETE FROM reviews WHERE id IN (SELECT id FROM reviews WHERE expires_at <= $2 LIMIT $1 {skip})`, old),
 		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 LIMIT $1 {skip})`, expired),
 		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL AND NOT renewable LIMIT $1 {skip})`, expired),
-		s.purge(ctx, `DELETE FROM unanswered WHERE digest IN (SELECT digest FROM unanswered WHERE noted_at <= $2 LIMIT $1 {skip})`, now-keepUnanswered.Milliseconds()),
+		s.purgeUnanswered(ctx, now),
 		s.purge(ctx, `DELETE FROM revoked_users WHERE revoked_at <= $2 AND (tenant_id, user_id) IN
 			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $2 AND revoking IS NULL LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
 		s.purge(ctx, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $2 LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),

@@ -90,3 +90,20 @@ func (s *Store) RenameWrite(ctx context.Context, w Write, requestID string) (boo
 	renamed, err := s.db.Exec(ctx, `UPDATE unanswered SET request_id = $4 WHERE digest = $1 AND request_id = $2 AND holder = $3`, w.Digest, w.RequestID, s.replica, requestID)
 	return renamed == 1, err
 }
+
+func (s *Store) readDigests(ctx context.Context) error {
+	left, err := database.Strings(s.db.Query(ctx, `SELECT digest FROM unanswered WHERE NOT $1`, s.db.Shared()))
+	s.digests.known = make(map[string]digestUse, len(left))
+	for _, digest := range left {
+		s.digests.known[digest] = digestUse{time.Now(), true}
+	}
+	return err
+}
+
+func (s *Store) purgeUnanswered(ctx context.Context, now int64) error {
+	err := s.purge(ctx, `DELETE FROM unanswered WHERE digest IN (SELECT digest FROM unanswered WHERE noted_at <= $2 LIMIT $1 {skip})`, now-keepUnanswered.Milliseconds())
+	if err == nil {
+		s.digests.forget(time.UnixMilli(now))
+	}
+	return err
+}
