@@ -39,12 +39,15 @@ func (s *splitter) release() {
 
 // Members splits a JSON object. The values point into raw. It does not look for repeated keys.
 func Members(raw Raw) (Object, bool) {
+	if raw.Kind() != '{' {
+		return nil, false
+	}
 	s := splitters.Get().(*splitter)
 	defer s.release()
 	s.from = *bytes.NewBuffer(raw)
 	decoder := &s.decoder
 	decoder.Reset(&s.from, splitting)
-	if start, err := decoder.ReadToken(); err != nil || start.Kind() != '{' {
+	if _, err := decoder.ReadToken(); err != nil {
 		return nil, false
 	}
 	object := make(Object, 0, 6)

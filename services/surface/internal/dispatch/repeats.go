@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -35,9 +34,9 @@ type Intent struct {
 
 // Intend gives a write its id. If the same call is under way, it waits to see whether that one's answer is delivered.
 func (d *Dispatcher) Intend(ctx context.Context, caller Caller, tool string, arguments wire.Raw) (Intent, *fault.Error) {
-	digest := hmac.New(sha256.New, d.Store.DigestKey)
-	_, _ = digest.Write(slices.Concat(wire.Quote(caller.session.ID), wire.Quote(tool), wire.Sorted(arguments)))
-	fresh := store.Write{Digest: base64.RawURLEncoding.EncodeToString(digest.Sum(nil)[:15]), SessionID: caller.session.ID, RequestID: token.ID("req")}
+	// Part of a SHA-256 cannot be extended, so the key may simply come first.
+	digest := sha256.Sum256(slices.Concat(d.Store.DigestKey, wire.Quote(caller.session.ID), wire.Quote(tool), wire.Sorted(arguments)))
+	fresh := store.Write{Digest: base64.RawURLEncoding.EncodeToString(digest[:15]), SessionID: caller.session.ID, RequestID: token.ID("req")}
 	for looks := 0; ; looks++ {
 		intent, twin, err := d.intend(context.WithoutCancel(ctx), fresh)
 		switch {
