@@ -49,7 +49,7 @@ func openSQLite(ctx context.Context, config Config, service string) (*DB, error)
 	writer, err := pool.Conn(ctx)
 	if err == nil {
 		// Writes go to the ends of their trees, and need less of a cache than reads do.
-		_, err = writer.ExecContext(ctx, "PRAGMA cache_size = -3072")
+		_, err = writer.ExecContext(ctx, "PRAGMA cache_size = -1024")
 	}
 	if err != nil {
 		_ = pool.Close()
