@@ -9,13 +9,17 @@ GOLANGCI_LINT = 2.12.2
 # The released commit. e2e/released reads this line: see docs/compatibility.md.
 RELEASE = e6563d07aff1fd4031ea71b728c9f903c8ae5d5d
 
-.PHONY: help admin agent-cost browsers build build-race test test-race compat e2e faults fuzz hosts neighbours soak test-js typescript generate format lint lint-admin lint-go lint-proto lint-js lint-typescript tools
+.PHONY: help admin agent-cost browsers build build-race test test-race compat dist e2e faults fuzz hosts neighbours soak test-js typescript generate format lint lint-admin lint-go lint-proto lint-js lint-typescript tools
 
 help: ## List the chores
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/postern
 	go build -o bin/postern ./cmd/postern
+
+dist: ## Build the archives, their bills of materials, the npm package and the chart into dist/; needs npm and helm
+	rm -rf dist
+	cd tools && GOWORK=off go run ./dist
 
 test: ## Run the Go tests of the product's own packages
 	go test -count=1 ./...
@@ -44,14 +48,14 @@ fuzz: ## Run each fuzz target for FUZZTIME
 	done
 
 SOAK ?= 20m
-soak: ## Churn for SOAK on each database, and check that memory, files and tables level off
+soak: ## Soak the single binary and the cluster for SOAK, and check that memory, files and tables level off
 	go test -count=1 -timeout 0 -parallel 2 -v ./e2e/limits -run '^TestSoak$$' -soak $(SOAK)
 
 neighbours: ## Time a quiet tenant beside one that floods, has a damaged log, or reconnects 10,000 pages
 	go test -timeout 30m ./e2e/bench -run '^$$' -bench Neighbour -benchtime 1x
 
 faults: ## Run the long fault round, then take each guard out; FLAGS=-seed=N repeats one
-	go test -count=1 -v -timeout 90m ./e2e/faults -run 'LongRound|WithoutAGuard' -long $(FLAGS)
+	go test -count=1 -v -timeout 120m ./e2e/faults -run 'LongRound|WithoutAGuard' -long $(FLAGS)
 
 test-js: node_modules ## Run the page library's tests
 	npm test

@@ -30,9 +30,9 @@ const (
 
 // Why a connection ends for good.
 var (
-	ErrSessionEnded = errors.New("host: the page session was revoked, has expired or is unknown: create another")
-	ErrReplaced     = errors.New("host: another connection took over the page session")
-	errOrigin       = errors.New("host: the gateway refused the connection: Origin must be one of the tenant's origins")
+	ErrSessionEnded  = errors.New("host: the page session was revoked, has expired or is unknown: create another")
+	ErrReplaced      = errors.New("host: another connection took over the page session")
+	ErrOriginRefused = errors.New("host: the gateway refused the connection: Origin must be one of the tenant's origins")
 )
 
 var errNoSuchAgent = errors.New("host: the gateway knows no such agent session of this user's")
@@ -173,7 +173,7 @@ func (c *Conn) dial(ctx context.Context) (*socket, error) {
 	case response != nil && response.StatusCode == http.StatusUnauthorized:
 		return nil, ErrSessionEnded
 	case response != nil && response.StatusCode == http.StatusForbidden:
-		return nil, errOrigin
+		return nil, ErrOriginRefused
 	case err != nil:
 		return nil, outage{fmt.Errorf("host: connect to %s: %w", session.SurfaceURL, err), retry.Asked(response)}
 	}
@@ -209,7 +209,7 @@ func (c *Conn) run(ctx context.Context, s *socket) (err error) {
 		if s != nil {
 			err, pause = c.bridge.serve(ctx, s), firstRetry
 		}
-		if ctx.Err() != nil || errors.Is(err, ErrSessionEnded) || errors.Is(err, ErrReplaced) || errors.Is(err, errOrigin) {
+		if ctx.Err() != nil || errors.Is(err, ErrSessionEnded) || errors.Is(err, ErrReplaced) || errors.Is(err, ErrOriginRefused) {
 			return err
 		}
 		c.bridge.host.config.Log.WarnContext(ctx, "a host lost its gateway, and will try again", "error", err)

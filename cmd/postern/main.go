@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -15,17 +14,18 @@ import (
 )
 
 type commands struct {
-	Demo   demoCommand   `cmd:"" help:"Try Postern: run the gateway and a Todo application, with no setup."`
-	Serve  serveCommand  `cmd:"" help:"Run the gateway: all four services, or the ones named."`
-	Health healthCommand `cmd:"" help:"Ask the gateway on this machine whether it is ready."`
-	Agent  agentCommand  `cmd:"" help:"Be the agent, from a terminal."`
-	Tenant tenantCommand `cmd:"" help:"Create, change and remove tenants and their keys, in a running gateway."`
-	User   userCommand   `cmd:"" help:"Export or erase all that is stored about one user."`
-	Audit  auditCommand  `cmd:"" help:"Read, export and verify a tenant's audit log."`
-	Config configCommand `cmd:"" help:"Check a file of tenants."`
-	Policy policyCommand `cmd:"" help:"Try a tenant's policy on a sample call."`
-	Keygen keygenCommand `cmd:"" help:"Make a tenant's key, or an admin token."`
-	Nats   natsCommand   `cmd:"" help:"Let programs read events from NATS."`
+	Demo        demoCommand        `cmd:"" help:"Try Postern: run the gateway and a Todo application, with no setup."`
+	Serve       serveCommand       `cmd:"" help:"Run the gateway: all four services, or the ones named."`
+	Health      healthCommand      `cmd:"" help:"Ask the gateway on this machine whether it is ready."`
+	Conformance conformanceCommand `cmd:"" help:"Check a running gateway from outside, as after a deployment."`
+	Agent       agentCommand       `cmd:"" help:"Be the agent, from a terminal."`
+	Tenant      tenantCommand      `cmd:"" help:"Create, change and remove tenants and their keys, in a running gateway."`
+	User        userCommand        `cmd:"" help:"Export or erase all that is stored about one user."`
+	Audit       auditCommand       `cmd:"" help:"Read, export and verify a tenant's audit log."`
+	Config      configCommand      `cmd:"" help:"Check a file of tenants."`
+	Policy      policyCommand      `cmd:"" help:"Try a tenant's policy on a sample call."`
+	Keygen      keygenCommand      `cmd:"" help:"Make a tenant's key, or an admin token."`
+	Nats        natsCommand        `cmd:"" help:"Let programs read events from NATS."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -76,19 +76,6 @@ func tidyEnvironment() {
 			_ = os.Setenv(name, value)
 		}
 	}
-}
-
-// release is set by the linker in an image, whose build cannot see the repository's tags.
-var release string
-
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "development"
 }
 
 // ownCommand is how to run this program again. After `go run`, no postern is on PATH.

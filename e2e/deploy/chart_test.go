@@ -51,12 +51,15 @@ func selects(t *testing.T, selector, of gatewaytest.JSON) bool {
 	return maps.Equal(has, both)
 }
 
-// pods returns the names of the Deployments whose pods a selector matches.
+// pods returns the names of the Deployments whose pods a selector matches, and then that of helm test's pod.
 func (m manifest) pods(t *testing.T, selector gatewaytest.JSON) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(m["Deployment"])) {
 		if selects(t, selector, m["Deployment"][name].Get("spec.template.metadata.labels")) {
 			names = append(names, name)
 		}
+	}
+	if selects(t, selector, m["Pod"]["postern-test"].Get("metadata.labels")) {
+		names = append(names, "postern-test")
 	}
 	return names
 }
@@ -171,10 +174,13 @@ func TestTheSplitLayoutRuns(t *testing.T) {
 	running.checkRoutes(t)
 	running.checkTraffic(t)
 	t.Run("the alerts and the dashboard find their series", func(t *testing.T) { checkMonitoring(t, m, s, running) })
+	m.helmTest(t, s)
 }
 
 func TestTheSingleLayoutRuns(t *testing.T) {
-	s, running := render(t, single, customResources, "--set=shutdown.delaySeconds=0").run(t)
+	m := render(t, single, customResources, "--set=shutdown.delaySeconds=0")
+	s, running := m.run(t)
+	m.helmTest(t, s)
 	running.checkRoutes(t)
 	running.checkTraffic(t)
 	running.private.Do(http.MethodGet, "/v1/discovery/demo", nil).Is(http.StatusOK)
@@ -182,8 +188,8 @@ func TestTheSingleLayoutRuns(t *testing.T) {
 }
 
 func TestNetworkPoliciesOpenThePrivatePortsToFew(t *testing.T) {
-	everyPod := "postern-audit postern-continuity postern-delegation postern-router postern-surface"
-	for privateFrom, router := range map[string]string{`[{"podSelector":{}}]`: everyPod, "[]": ""} {
+	everyPod := "postern-audit postern-continuity postern-delegation postern-router postern-surface postern-test"
+	for privateFrom, router := range map[string]string{`[{"podSelector":{}}]`: everyPod + " postern-test", "[]": "postern-test"} {
 		m := render(t, "--set-json=networkPolicy.privateFrom="+privateFrom)
 		got := map[string]string{}
 		for _, policy := range m["NetworkPolicy"] {
@@ -202,7 +208,7 @@ func TestNetworkPoliciesOpenThePrivatePortsToFew(t *testing.T) {
 		}
 		if want := (map[string]string{
 			"postern-router": router, "postern-surface": "postern-router", "postern-continuity": "postern-router",
-			"postern-audit": "postern-router", "postern-delegation": "postern-router postern-surface",
+			"postern-audit": "postern-router", "postern-delegation": "postern-router postern-surface", "postern-test": "",
 		}); !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}

@@ -73,8 +73,9 @@ func TestTheChartInstallsUpgradesAndRollsBack(t *testing.T) {
 			pods += fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q},"spec":%s}`,
 				deployment.Text("metadata.name"), deployment.Get("spec.template.spec"))
 		}
-		if admitted := strings.Count(create(pods, "--dry-run=server").Exits(0).Stdout(), "created"); admitted != deployments {
-			t.Errorf("after helm %s, %d pods were admitted, want %d", args[0], admitted, deployments)
+		pods += string(toJSON(t, strings.TrimPrefix(tool(t, env, "helm", "get", "hooks", "postern").Exits(0).Stdout(), "---")))
+		if admitted := strings.Count(create(pods, "--dry-run=server").Exits(0).Stdout(), "created"); admitted != deployments+1 {
+			t.Errorf("after helm %s, %d pods were admitted, want %d and that of helm test", args[0], admitted, deployments)
 		}
 	}
 	create(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"agents","labels":{

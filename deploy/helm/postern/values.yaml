@@ -126,13 +126,23 @@ networkPolicy:
     - namespaceSelector: {}
     - ipBlock: {cidr: 0.0.0.0/0}
     - ipBlock: {cidr: "::/0"}
-  # Who may reach the routes that take a key: your back ends. The default is the release's namespace.
+  # Who may reach the routes that take a key: your back ends. The default is the release's namespace. The pod of `helm test` always may.
   privateFrom:
     - podSelector: {}
   metricsFrom:
     - namespaceSelector: {}
   # NetworkPolicy egress rules. With any, pods reach only these, DNS and each other. With none, egress is open.
   egress: []
+
+# What `helm test` gives to `postern conformance`.
+test:
+  # The default is the first of config.tenants, and its first origin. For any other kind of tenant, set both.
+  tenant: ""
+  origin: ""
+  # A Secret whose key "key" is a key of that tenant with the role backend. The default is the admin token.
+  keySecret: ""
+  # Where the page and the agent connect. The default is the private Service; your publicURL checks the Gateway or Ingress too.
+  publicURL: ""
 
 monitoring:
   # These two need the Prometheus Operator.

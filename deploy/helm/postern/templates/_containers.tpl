@@ -1,12 +1,42 @@
-{{/* Each takes a dict of root, name and settings. */}}
+{{- define "postern.image" -}}
+{{- $image := .Values.image -}}
+{{- $repository := required "Set image.repository to where you pushed the image that the Dockerfile builds." $image.repository -}}
+{{ ternary (printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion)) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
+{{- end -}}
+
+{{/* What every pod's spec has. It takes the root and a workload's settings. */}}
+{{- define "postern.pod" -}}
+{{- $settings := last . -}}
+serviceAccountName: {{ include "postern.name" (first .) }}-pods
+automountServiceAccountToken: false
+# A Service named postern would otherwise set POSTERN_PORT and the like.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- with $settings.runAs }}
+  runAsUser: {{ int . }}
+  runAsGroup: {{ int . }}
+  fsGroup: {{ int . }}
+  fsGroupChangePolicy: OnRootMismatch
+  {{- end }}
+{{- with (first .).Values.imagePullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $field, $value := pick $settings "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if $value }}
+{{ $field }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* The next two take a dict of root, name and settings. */}}
 
 {{- define "postern.container" -}}
 {{- $values := .root.Values -}}
-{{- $image := $values.image -}}
-{{- $repository := required "Set image.repository to where you pushed the image that the Dockerfile builds." $image.repository -}}
 name: postern
-image: {{ ternary (printf "%s:%s" $repository ($image.tag | default .root.Chart.AppVersion)) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+image: {{ include "postern.image" .root }}
+imagePullPolicy: {{ $values.image.pullPolicy }}
 args: [serve{{ if ne .name "all" }}, {{ .name }}{{ end }}]
 env:
   - {name: POSTERN_CONFIG, value: /etc/postern/config/tenants.yaml}

@@ -30,21 +30,9 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "postern.name" $ }}-pods
-      automountServiceAccountToken: false
-      # A Service named postern would otherwise set POSTERN_PORT and the like.
-      enableServiceLinks: false
+      {{- include "postern.pod" (list $ $settings) | nindent 6 }}
       # The last ten are for the last audit events and telemetry.
       terminationGracePeriodSeconds: {{ add $.Values.shutdown.delaySeconds $.Values.shutdown.graceSeconds 10 }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
-        {{- with $settings.runAs }}
-        runAsUser: {{ int . }}
-        runAsGroup: {{ int . }}
-        fsGroup: {{ int . }}
-        fsGroupChangePolicy: OnRootMismatch
-        {{- end }}
       containers:
         - {{ include (print $parts ".container") $context | indent 10 | trim }}
           resources: {{- toYaml $settings.resources | nindent 12 }}
@@ -62,14 +50,6 @@ spec:
           labelSelector:
             matchLabels: {{- include "postern.selector" $this | nindent 14 }}
         {{- end }}
-      {{- end }}
-      {{- with $.Values.imagePullSecrets }}
-      imagePullSecrets: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- range $field, $value := pick $settings "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- if $value }}
-      {{ $field }}: {{ toJson $value }}
-      {{- end }}
       {{- end }}
 {{- end }}
 ---

@@ -1,8 +1,11 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
-{{- range $name, $_ := include "postern.workloads" . | fromYaml }}
-{{- $from := dict "public" $policy.publicFrom "ops" $policy.metricsFrom "private" $policy.privateFrom }}
-{{- if eq $name "router" }}
+{{- $tester := dict "podSelector" (dict "matchLabels" (include "postern.selector" (list . "test") | fromYaml)) }}
+{{- range $name, $_ := set (include "postern.workloads" . | fromYaml) "test" dict }}
+{{- $from := dict "public" $policy.publicFrom "ops" $policy.metricsFrom "private" (append ($policy.privateFrom | default list) $tester) }}
+{{- if eq $name "test" }}
+  {{- $from = dict }}
+{{- else if eq $name "router" }}
   {{- $from = pick $from "private" }}
 {{- else if ne $name "all" }}
   {{- $peers := list }}
