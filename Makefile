@@ -17,9 +17,9 @@ help: ## List the chores
 build: ## Build bin/postern
 	go build -o bin/postern ./cmd/postern
 
-dist: ## Build the archives, their bills of materials, the npm package and the chart into dist/; needs npm and helm
+dist: ## Build the archives, their bills of materials, the npm package and the chart into dist/; needs npm and helm; TARGETS=linux/arm64 picks one
 	rm -rf dist
-	cd tools && GOWORK=off go run ./dist
+	cd tools && GOWORK=off go run ./dist $(if $(TARGETS),-targets '$(TARGETS)')
 
 test: ## Run the Go tests of the product's own packages
 	go test -count=1 ./...

@@ -16,11 +16,11 @@ import (
 	"strings"
 )
 
-var targets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+const everyTarget = "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64"
 
 type release struct {
-	root, out, version string
-	quick              bool
+	root, out, targets, version string
+	quick                       bool
 }
 
 func main() {
@@ -28,6 +28,7 @@ func main() {
 	var r release
 	flag.StringVar(&r.root, "root", "..", "the checkout")
 	flag.StringVar(&r.out, "out", "../dist", "the folder to fill, which must be new or empty")
+	flag.StringVar(&r.targets, "targets", everyTarget, "the systems to build for")
 	flag.BoolVar(&r.quick, "quick", false, "for tests: build only for this machine, and with go's own settings, so that its build cache serves")
 	flag.Parse()
 	if err := r.build(); err != nil {
@@ -35,7 +36,7 @@ func main() {
 	}
 }
 
-func (r *release) build() (err error) {
+func (r *release) build() error {
 	for _, program := range []string{"npm", "helm"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return err
@@ -50,11 +51,10 @@ func (r *release) build() (err error) {
 	if _, err := r.run(nil, "helm", "package", "deploy/helm/postern", "--version", r.version, "--app-version", "v"+r.version, "--destination", r.out); err != nil {
 		return err
 	}
-	wanted := targets
 	if r.quick {
-		wanted = []string{runtime.GOOS + "/" + runtime.GOARCH}
+		r.targets = runtime.GOOS + "/" + runtime.GOARCH
 	}
-	for _, target := range wanted {
+	for target := range strings.FieldsSeq(r.targets) {
 		log.Printf("Building Postern %s for %s", r.version, target)
 		system, arch, _ := strings.Cut(target, "/")
 		if err := r.archive(system, arch); err != nil {
@@ -65,7 +65,7 @@ func (r *release) build() (err error) {
 }
 
 // prepare reads the version, and makes the folder.
-func (r *release) prepare() (err error) {
+func (r *release) prepare() error {
 	manifest, err := os.ReadFile(filepath.Join(r.root, "web/page/package.json"))
 	if err != nil {
 		return err
