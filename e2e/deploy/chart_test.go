@@ -173,8 +173,8 @@ func TestTheSplitLayoutRuns(t *testing.T) {
 	s, running := m.run(t)
 	running.checkRoutes(t)
 	running.checkTraffic(t)
-	t.Run("the alerts and the dashboard find their series", func(t *testing.T) { checkMonitoring(t, m, s, running) })
 	m.helmTest(t, s)
+	t.Run("the alerts and the dashboard find their series", func(t *testing.T) { checkMonitoring(t, m, s, running) })
 }
 
 func TestTheSingleLayoutRuns(t *testing.T) {
