@@ -253,7 +253,7 @@ func (g *agent) trespass() {
 
 // revoke ends the agent in one of the five ways, and reports whether that leaves its page. The last three end the others in its page too.
 func (g *agent) revoke(way int, others ...*agent) bool {
-	key, all := keyOf(g.tenant), append(others, g)
+	key, all := keyOf(g.tenant), append([]*agent{g}, others...)
 	q := []request{
 		{op: "revoke agent, by its page", service: "surface", path: "/v1/agent-sessions/revoke", body: fmt.Sprintf(`{"pageToken":%q,"agentSessionId":%q}`, g.page.token, g.id)},
 		{op: "revoke agent", service: "surface", method: http.MethodDelete, path: "/admin/agent-sessions/" + g.id, bearer: key},
