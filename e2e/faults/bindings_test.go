@@ -123,12 +123,13 @@ func (v view) status() int {
 		return http.StatusOK
 	case "SESSION_REQUIRED", "SESSION_INVALID", "SESSION_EXPIRED", "SESSION_REVOKED", "AGENT_SESSION_INVALID":
 		return http.StatusUnauthorized
-	case "INTERNAL_ERROR", "REPLAY_GUARD_UNAVAILABLE", "RATE_LIMIT_UNAVAILABLE", "UNAVAILABLE":
-		return http.StatusServiceUnavailable
+	case "PAGE_NOT_CONNECTED", "PAGE_BUSY", "PAGE_CHANGED", "PAGE_UNRESPONSIVE", "CANCELLED", "REPLAY_DETECTED",
+		"POLICY_DENIED", "PERMISSION_DENIED", "STEP_FAILED", "INVALID_REQUEST", "RATE_LIMITED":
+		return http.StatusConflict
 	case "PAGE_DISCONNECTED", "GATEWAY_SHUTDOWN", "GATEWAY_TIMEOUT", "GATEWAY_APPROVAL_TIMEOUT", "INVALID_PAGE_RESPONSE", "RESULT_UNAVAILABLE":
 		return http.StatusBadGateway
 	}
-	return http.StatusConflict
+	return http.StatusServiceUnavailable // an outage keeps its own code
 }
 
 // show gives an answer its views. The first failure among them stands for all, and for the status where a binding answers 200 to anything.

@@ -54,9 +54,8 @@ func callTool(path, tool, arguments string, read func(text string) []view) reque
 	return request{path: path, body: body, read: func(answer *reply) error {
 		if answer.status != http.StatusOK {
 			err := json.Unmarshal(answer.raw, answer)
-			if tool == "postern_do" || answer.status == http.StatusUnauthorized {
-				answer.Error.Executed = "" // a token may also be found dead after a wait
-			} else {
+			// A token may also be found dead after a wait, so a 401 says nothing of the invoke.
+			if answer.Error.Code != "" && answer.status != http.StatusUnauthorized {
 				answer.views = []view{{failure: answer.Error}}
 			}
 			return err
