@@ -107,6 +107,15 @@ func (r *Ring) Authenticate(secret string, right Right) (Caller, error) {
 	return r.Recognize(secret, right)
 }
 
+// Admin is Authenticate for a call that only the admin token may make. A tenant's key is told refusal.
+func (r *Ring) Admin(secret, refusal string) (Caller, error) {
+	caller, err := r.Authenticate(secret, AnyRole)
+	if err == nil && caller.Tenant != "" {
+		return Caller{}, ErrForbidden.New("%s", refusal)
+	}
+	return caller, err
+}
+
 // Recognize is Authenticate from memory alone. It may take a key that was just deleted, so it must allow nothing.
 func (r *Ring) Recognize(secret string, right Right) (Caller, error) {
 	if secret = strings.TrimSpace(secret); secret == "" {

@@ -14,11 +14,7 @@ import (
 )
 
 func (h handler) admin(secret string) (keys.Caller, error) {
-	caller, err := h.env.Keys.Authenticate(secret, keys.AnyRole)
-	if err == nil && caller.Tenant != "" {
-		err = keys.ErrForbidden.New("A tenant's key may not make this call. Use the admin token.")
-	}
-	return caller, err
+	return h.env.Keys.Admin(secret, "A tenant's key may not make this call. Use the admin token.")
 }
 
 func (h handler) adminCaller(ctx context.Context) (keys.Caller, error) {

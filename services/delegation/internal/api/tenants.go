@@ -57,10 +57,7 @@ func (t Tenants) Mount(routes *platform.Routes) {
 }
 
 func (t Tenants) admin(secret string) error {
-	caller, err := t.Env.Keys.Authenticate(secret, keys.AnyRole)
-	if err == nil && caller.Tenant != "" {
-		return keys.ErrForbidden.New("Only the admin token manages tenants, and this is a tenant's key.")
-	}
+	_, err := t.Env.Keys.Admin(secret, "Only the admin token manages tenants, and this is a tenant's key.")
 	return err
 }
 
