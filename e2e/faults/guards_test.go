@@ -52,7 +52,15 @@ func TestWithoutAGuardTheRoundFails(t *testing.T) {
 				settle: 20 * time.Second,
 				enough: func(r *round) bool { return found.count(g.breaks) > 0 || r.faults >= 12 },
 			}
-			r := play(t, p, shapes[g.shape](t, p), &found)
+			s := shapes[g.shape](t, p)
+			if g.faults == powerCut {
+				if s.disk.power == nil {
+					t.Skip("the power cannot be cut here")
+				}
+				// Otherwise the cut takes even the tables, and the round ends before it has looked for any answer's work.
+				s.disk.must(run("sync", "--file-system", s.disk.dir()))
+			}
+			r := play(t, p, s, &found)
 			r.checkStream()
 			if found.count(g.breaks) == 0 {
 				t.Fatalf("seed %d: the round did not notice. It should have found it false that %s.\n%s", p.seed, g.breaks, &found)

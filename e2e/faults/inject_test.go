@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"time"
 
@@ -58,7 +59,7 @@ func (r *round) deck(random *rand.Rand) []fault {
 		deck = append(deck, kill("postern", front.id), kill("postern", front.id), pause("postern", front.id))
 		if p := s.disk.power; p != nil {
 			deck = append(deck, fault{
-				kind: "cut power", target: front.id, also: []string{"disk"},
+				kind: powerCut, target: front.id, also: []string{"disk"},
 				start: func() { s.Kill(front.id); s.disk.must(p.cut()) }, end: func() { s.disk.must(p.restore()); s.Launch(front.id) },
 			})
 		}
@@ -71,10 +72,13 @@ func (r *round) deck(random *rand.Rand) []fault {
 		for _, service := range append([]string{"nats"}, services...) {
 			deck = append(deck, kill(service, oneOf(c.IDs(service))), pause(service, oneOf(c.IDs(service))))
 		}
-		restart := func(id string, also ...string) fault {
-			return fault{kind: "restart " + id, target: id, also: also, start: func() { c.Stop(id) }, end: func() { c.Launch(id) }}
+		// A primary that stops in good order waits for its standby, and a pause stalls the standby's link too.
+		restart := fault{kind: "restart postgres", target: "postgres", also: []string{"standby"}, start: func() { c.Stop("postgres") }, end: func() { c.Launch("postgres") }}
+		// PgBouncer waits for the open transactions, which another fault may hold up. So its time is limited, as a supervisor would.
+		drain := fault{
+			kind: "restart pooler", target: "pooler",
+			start: func() { c.Process("pooler").Signal(os.Interrupt) }, end: func() { c.Kill("pooler"); c.Launch("pooler") },
 		}
-		// A primary that stops in good order waits for its standby. A pause stalls the standby's link too.
 		paused := pause("postgres", "postgres")
 		paused.also = []string{"standby"}
 		replication := c.Link("standby", "postgres")
@@ -83,7 +87,7 @@ func (r *round) deck(random *rand.Rand) []fault {
 		partition := fault{kind: "partition nats", target: apart, also: []string{"routes"}, start: func() { c.Partition(apart) }, end: func() { c.Rejoin(apart) }}
 		silent := partition
 		silent.kind, silent.start = "partition nats silently", func() { c.StallRoutes(apart) }
-		deck = append(deck, kill("postgres", "postgres"), paused, restart("postgres", "standby"), stalled, kill("pooler", "pooler"), restart("pooler"), partition)
+		deck = append(deck, kill("postgres", "postgres"), paused, restart, stalled, kill("pooler", "pooler"), drain, partition)
 		deck = slices.Concat(deck, r.failovers(), between(oneOf(services), "postgres"), between("surface", "nats"), between("surface", "delegation"))
 		news := c.Link(front.id, "nats")
 		deck = append(deck, fault{

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const powerCut = "cut power"
+
 // power is ext4 on a loop device. It can be stopped without writing out its journal or its cache, as xfstests does.
 type power struct {
 	dir, image string

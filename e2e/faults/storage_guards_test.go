@@ -2,11 +2,11 @@ package faults_test
 
 var storageGuards = []guard{
 	{
-		name: "SQLite's sync", shape: "single", faults: "cut power", breaks: durable,
+		name: "SQLite's sync", shape: "single", faults: powerCut, breaks: durable,
 		file: "internal/database/sqlite.go", old: "synchronous(FULL)", new: "synchronous(NORMAL)",
 	},
 	{
-		name: "the embedded stream's sync", shape: "single", faults: "cut power", breaks: kept,
+		name: "the embedded stream's sync", shape: "single", faults: powerCut, breaks: kept,
 		file: "internal/bus/embedded.go", old: "options.SyncAlways = true", new: "",
 	},
 	{
