@@ -7,6 +7,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"regexp"
+	"runtime/debug"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -56,6 +57,9 @@ func TestShortRound(t *testing.T) { onBothShapes(t, shortPlan(t)) }
 
 func TestLongRound(t *testing.T) {
 	needLong(t)
+	// The clients share the processors with Postern, and keep all that they saw.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(6 << 30))
 	p := shortPlan(t)
 	p.seed, p.skewed, p.thorough = cmp.Or(*seed, rand.Uint64N(1e9)+1), buildSkewed(t), true
 	p.longest, p.settle, p.enough = 1500*time.Millisecond, 5*time.Minute, new(progress).enough

@@ -91,7 +91,8 @@ func (p *power) restore() error {
 		return fmt.Errorf("losetup: %w: %s", err, out)
 	}
 	device := strings.TrimSpace(string(out))
-	err = run("mount", "-t", "ext4", "-o", "noatime,noinit_itable", device, p.dir)
+	// The device has no cache of its own to lose, so barriers would only cost time.
+	err = run("mount", "-t", "ext4", "-o", "noatime,noinit_itable,nobarrier", device, p.dir)
 	p.on = err == nil
 	// A device that is in use is released once it is unmounted.
 	return errors.Join(err, run("losetup", "--detach", device))
