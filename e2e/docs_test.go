@@ -63,9 +63,6 @@ func runExamples(t *testing.T, page, script string) {
 	shell.Dir, shell.Env = t.TempDir(), rig.Env(
 		"HOME="+home, "XDG_CONFIG_HOME="+t.TempDir(), "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"),
 		"POSTERN_URL="+demo.Gateway, "POSTERN_ADDR="+strings.TrimPrefix(demo.Gateway, "http://"), "POSTERN_KEY="+demo.Key, "CODE="+tab.PairingCode())
-	if page == "users.md" {
-		tab.Open("about:blank") // as the page says to
-	}
 	output := rig.Start(t, shell).Exits(0).Output()
 	mustContain(t, output, printed[page]...)
 	if slices.Contains(strings.Split(output, "\n"), "null") {
