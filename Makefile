@@ -42,10 +42,11 @@ compat: tools node_modules ## Check the interfaces, programs and data of the rel
 	go test -count=1 ./e2e/released
 
 FUZZTIME ?= 10s
-fuzz: ## Run each fuzz target for FUZZTIME
+fuzz: node_modules ## Run each fuzz target, and the page library's property tests, for FUZZTIME
 	@git grep --untracked -oE '^func Fuzz[A-Za-z0-9]+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
 		echo "$$target in $$file"; go test "./$${file%/*}" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x || exit 1; \
 	done
+	FUZZTIME=$(FUZZTIME) node --test web/page/test/fuzz.test.js
 
 SOAK ?= 20m
 soak: ## Soak the single binary and the cluster for SOAK, and check that memory, files and tables level off
