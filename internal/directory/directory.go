@@ -13,6 +13,7 @@ import (
 	tenantv1 "github.com/postern/postern/gen/postern/tenant/v1"
 	"github.com/postern/postern/internal/batch"
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/fault"
 )
 
 const (
@@ -119,12 +120,15 @@ func (d *Directory) TryRefresh(ctx context.Context) {
 	}
 }
 
-// Holder is Settings.Holder, after a TryRefresh if the tenant is a stored one or may be a new one.
-func (d *Directory) Holder(ctx context.Context, id string, generation int64) *config.Tenant {
+// Holder is Settings.Holder, after a Refresh if the tenant is a stored one or may be a new one.
+// What is known will not do, since it may be that the tenant was removed a moment ago.
+func (d *Directory) Holder(ctx context.Context, id string, generation int64) (*config.Tenant, error) {
 	if id != "" && d.InUse() && !d.Settings.Load().Names(id) {
-		d.TryRefresh(ctx)
+		if err := d.Refresh(ctx); err != nil {
+			return nil, &fault.Outage{What: "The tenant cannot be checked, since the delegation service or its database does not answer.", Cause: err}
+		}
 	}
-	return d.Settings.Load().Holder(id, generation)
+	return d.Settings.Load().Holder(id, generation), nil
 }
 
 var errOwnersDatabase = errors.New("the delegation service cannot read its database")

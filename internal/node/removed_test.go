@@ -265,8 +265,16 @@ func TestServicesApartFollowTheStoredTenants(t *testing.T) {
 	nats.Resume()
 
 	key = store(admin).Key
+	page = atSurface.Session("ann").Connect()
+	code, acme := page.Code().Is(http.StatusCreated).Text("code"), tenantAt(t, surface, "acme")
+	acme.Origin = nodetest.AcmeOrigin
+	ofFile := acme.Session("ann").Connect()
 	owner.Stop()
 	signIn(atSurface, key).Is(http.StatusServiceUnavailable)
+	// For all that this replica knows, the tenant has been removed.
+	page.Code().Is(http.StatusServiceUnavailable)
+	atSurface.Claim(code).Is(http.StatusServiceUnavailable)
+	ofFile.Code().Is(http.StatusCreated)
 	signIn(tenantAt(t, surface, "acme"), nodetest.AcmeKey).Is(http.StatusCreated)
 	late := nodetest.Start(t, configure("continuity"))
 	tenantAt(t, late, "").Do(http.MethodGet, "/readyz", nil).Is(http.StatusServiceUnavailable)

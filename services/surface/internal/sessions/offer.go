@@ -27,7 +27,10 @@ type Offer struct {
 }
 
 func (s *Service) readOffer(ctx context.Context, codeHash string, page store.Page) (Offer, error) {
-	tenant := s.Env.Tenants.Holder(ctx, page.Tenant, page.Generation)
+	tenant, err := s.Env.Tenants.Holder(ctx, page.Tenant, page.Generation)
+	if err != nil {
+		return Offer{}, err
+	}
 	if !page.Live() || tenant == nil {
 		return Offer{}, errBadCode
 	}

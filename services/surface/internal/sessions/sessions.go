@@ -203,7 +203,10 @@ func (s *Service) AuthenticatePage(ctx context.Context, secret, origin string) (
 	if err != nil {
 		return Page{}, err
 	}
-	tenant := s.Env.Tenants.Holder(ctx, page.Tenant, page.Generation)
+	tenant, err := s.Env.Tenants.Holder(ctx, page.Tenant, page.Generation)
+	if err != nil {
+		return Page{}, err
+	}
 	if !page.Live() || tenant == nil {
 		return Page{}, errcode.PageSessionInvalid.New("The page token is unknown, expired or revoked. Get a new page session from the application's back end.")
 	}
