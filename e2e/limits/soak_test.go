@@ -29,6 +29,8 @@ const (
 	sampleEvery = 5 * time.Second
 	// The slowest purge runs once a minute, and each third of a run must see two.
 	shortestSoak = 6 * time.Minute
+	// These are kept for 31 days, whatever the settings.
+	revokedUsers = "rows surface.revoked_users"
 )
 
 // TestSoak churns users through each shape of Postern, set to forget quickly. After a third of the time to warm up,
@@ -72,7 +74,9 @@ func soak(t *testing.T, g *gateway, watched gauges) {
 	for _, name := range slices.Sorted(maps.Keys(samples)) {
 		medians, peaks := thirds(samples[name])
 		report += fmt.Sprintf("%-44s %7.0f %7.0f\n", name, medians, peaks)
-		if *soakFor >= shortestSoak && !levelsOff(name, samples[name]) {
+		if name == revokedUsers && peaks[2] > float64(visits.Load()/4+1) {
+			t.Errorf("%s has more than one for each user who was revoked", name)
+		} else if name != revokedUsers && *soakFor >= shortestSoak && !levelsOff(name, samples[name]) {
 			t.Errorf("%s does not level off", name)
 		}
 	}
