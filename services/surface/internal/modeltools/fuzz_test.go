@@ -14,6 +14,7 @@ func FuzzPageText(f *testing.F) {
 	f.Add("approve@order:7", `[{"id":"7","label":"a\tb","fields":{"x\ny":"1","id":2}},{"id":"007","fields":{"z":{"a":"\u2028"}}}]`)
 	f.Add("postern_do", `[{"a":"data:image/png;base64,aGk=","b":[{"$file":{"url":"/files/0","size":2}}]}]`)
 	f.Add("9 löschen 删除", `[null,{"id":"\"","fields":[]}]`)
+	f.Add(strings.Repeat("B", maxName+1), "[]")
 	ours := map[string]bool{mcptools.Pair: true}
 	for _, own := range mcptools.V2() {
 		ours[own.Name] = true

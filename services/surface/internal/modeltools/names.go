@@ -51,7 +51,7 @@ func nameAll(tools []*tool) {
 	}
 	for _, t := range tools {
 		lossy := slices.ContainsFunc([]rune(norm.NFD.String(t.id)), func(r rune) bool { return r > unicode.MaxASCII && !unicode.Is(unicode.Mn, r) })
-		if t.name != t.id && (wanted[t.name] > 1 || len(t.name) > maxName || lossy) {
+		if len(t.name) > maxName || t.name != t.id && (wanted[t.name] > 1 || lossy) {
 			sum := sha256.Sum256([]byte(t.id))
 			t.name = t.name[:min(len(t.name), maxName-9)] + "_" + hex.EncodeToString(sum[:4])
 		}
