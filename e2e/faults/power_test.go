@@ -16,7 +16,8 @@ const powerCut = "cut power"
 // power is ext4 on a loop device. It can be stopped without writing out its journal or its cache, as xfstests does.
 type power struct {
 	dir, image string
-	on         bool
+	// device is the number of the loop device while that is mounted, and otherwise 0.
+	device uint64
 }
 
 // newPower mounts one on dir, or says why it cannot and returns nil.
@@ -73,14 +74,19 @@ func (p *power) cut() error {
 	if err != nil {
 		return err
 	}
+	// Without the mount, the folder is on the machine's own file system, which this would stop.
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(dir.Fd()), &stat); err != nil || stat.Dev != p.device {
+		return errors.Join(fmt.Errorf("%s is not on the round's loop device", p.dir), err, dir.Close())
+	}
 	return errors.Join(unix.IoctlSetPointerInt(int(dir.Fd()), shutdown, noLogFlush), dir.Close(), p.unmount())
 }
 
 func (p *power) unmount() error {
-	if !p.on {
+	if p.device == 0 {
 		return nil
 	}
-	p.on = false
+	p.device = 0
 	return run("umount", "--lazy", p.dir)
 }
 
@@ -92,8 +98,19 @@ func (p *power) restore() error {
 	}
 	device := strings.TrimSpace(string(out))
 	// The device has no cache of its own to lose, so barriers would only cost time.
-	err = run("mount", "-t", "ext4", "-o", "noatime,noinit_itable,nobarrier", device, p.dir)
-	p.on = err == nil
+	if err = run("mount", "-t", "ext4", "-o", "noatime,noinit_itable,nobarrier", device, p.dir); err == nil {
+		var stat unix.Stat_t
+		err = unix.Stat(device, &stat)
+		p.device = stat.Rdev
+	}
 	// A device that is in use is released once it is unmounted.
 	return errors.Join(err, run("losetup", "--detach", device))
+}
+
+// The folder is on a tmpfs, so that a cut which skipped the check could stop nothing.
+func TestPowerIsCutOnlyOnTheLoopDevice(t *testing.T) {
+	err := (&power{dir: "/dev/shm"}).cut()
+	if err == nil || !strings.Contains(err.Error(), "not on the round's loop device") {
+		t.Fatalf("a cut of another file system gave %v", err)
+	}
 }
