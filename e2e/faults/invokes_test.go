@@ -200,6 +200,7 @@ func (g *agent) send(o order) reply {
 	q.op, q.service, q.at, q.bearer, q.hangUp = op, "surface", o.at, o.with.secret, o.hangUp
 	answer := g.do(q)
 	g.tally.note(b.label("invoke"), answer)
+	g.heard.Store(&answer)
 
 	g.invokes.mu.Lock()
 	defer g.invokes.mu.Unlock()

@@ -61,6 +61,8 @@ type worker struct {
 	random *rand.Rand
 	// served counts its successes, and generation the names that its user has had.
 	served, generation *atomic.Int64
+	// heard is the answer to its last invoke.
+	heard *atomic.Pointer[reply]
 }
 
 // play runs a round to its end. What is wrong goes to found, and does not fail t.
@@ -84,7 +86,7 @@ func play(t *testing.T, p plan, s *system, found *findings) *round {
 	var workers []worker
 	for _, load := range workloads() {
 		for _, u := range users {
-			w := worker{r, u, len(workers), rand.New(rand.NewPCG(p.seed, uint64(len(workers)))), new(atomic.Int64), new(atomic.Int64)}
+			w := worker{r, u, len(workers), rand.New(rand.NewPCG(p.seed, uint64(len(workers)))), new(atomic.Int64), new(atomic.Int64), new(atomic.Pointer[reply])}
 			workers = append(workers, w)
 			clients.Go(func() { load.work(w) })
 		}
@@ -123,11 +125,14 @@ func (r *round) awaitFor(patience time.Duration, what string, holds func() bool)
 	}
 }
 
+// wholeCast is the patience with what needs every client. Beside other tests, some scenes take many tries to beat a deadline of 2 s.
+const wholeCast = 3 * rig.Patience
+
 // rehearsal waits until each operation that is slow or takes many steps has succeeded once. Under faults that would be left to luck.
 func (r *round) rehearsal() bool {
 	defer r.rehearsed.Store(true)
 	wanted := slices.Concat(beforeFaults, overEachBinding(), scenesOf(older), scenesOf(gated), scenesOf(goHost))
-	done := r.await("every operation has succeeded once", func() bool {
+	done := r.awaitFor(wholeCast, "every operation has succeeded once", func() bool {
 		wanted = slices.DeleteFunc(wanted, func(op string) bool { return r.tally.of(op).succeeded > 0 })
 		return len(wanted) == 0 || r.found.count() > 0
 	})
@@ -152,9 +157,16 @@ func (r *round) everyoneIsServed(workers []worker) bool {
 	for _, w := range workers {
 		before = append(before, w.served.Load())
 	}
-	return r.await("every client is served", func() bool {
-		return !slices.ContainsFunc(workers, func(w worker) bool { return w.served.Load() == before[w.index] })
-	})
+	unserved := func(w worker) bool { return w.served.Load() == before[w.index] }
+	if r.awaitFor(wholeCast, "every client is served", func() bool { return !slices.ContainsFunc(workers, unserved) }) {
+		return true
+	}
+	for _, w := range workers {
+		if unserved(w) {
+			r.t.Logf("client %d is not served; its last invoke was answered %v", w.index, w.heard.Load())
+		}
+	}
+	return false
 }
 
 var alarming = regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )|http: panic serving`)

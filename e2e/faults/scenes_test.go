@@ -291,7 +291,7 @@ func (g *agent) sequence() bool {
 		again, _ := g.steps(id, plain, second, plain)
 		together(func() { g.send(again) }, func() { g.invoke(ids[2], g.token, nil) })
 	}
-	return answer.views != nil && answer.views[2].n != 0
+	return len(answer.views) == len(ids) && answer.views[2].n != 0
 }
 
 func (g *agent) cancelSequence() (stopped bool) {
