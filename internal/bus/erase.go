@@ -127,6 +127,27 @@ func (e *embedded) rewrite(path string, key [32]byte, prefix []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := blankRecords(block, key, prefix); err != nil {
+		return err
+	}
+	draft, err := os.OpenFile(filepath.Join(e.storeDir(), "block.new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(block)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = folder.Sync(), folder.Close() // Windows syncs no folder
+	}
+	return nil
+}
+
+func blankRecords(block []byte, key [32]byte, prefix []byte) error {
 	le := binary.LittleEndian
 	sum := func(record, content []byte) uint64 {
 		return highwayhash.Sum64(slices.Concat(record[4:20], content), key[:])
@@ -152,20 +173,6 @@ func (e *embedded) rewrite(path string, key [32]byte, prefix []byte) error {
 		le.PutUint64(record[4:], le.Uint64(record[4:])|isErased)
 		clear(record[12:])
 		le.PutUint64(checksum, sum(record, content))
-	}
-	draft, err := os.OpenFile(filepath.Join(e.storeDir(), "block.new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(block)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = folder.Sync(), folder.Close() // Windows syncs no folder
 	}
 	return nil
 }

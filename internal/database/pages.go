@@ -19,20 +19,17 @@ const (
 
 var errLayout = errors.New("the SQLite file is damaged")
 
-// file is a SQLite file's pages, within one transaction.
+// file is a SQLite file's pages, which are numbered from 1 to last.
 type file struct {
-	tx *Tx
+	read  func(number int64) ([]byte, error)
+	write func(number int64, page []byte) error
+	last  int64
 	// usable is a page's size, less what is reserved at its end.
 	usable int
 }
 
 // span is a range of a page's bytes.
 type span struct{ from, to int }
-
-func (f *file) read(number int64) (page []byte, err error) {
-	err = f.tx.Query(`SELECT data FROM sqlite_dbpage WHERE pgno = $1`, number).Scan(&page)
-	return page, err
-}
 
 // blank writes zeros over spans of a page, unless they are there already.
 func (f *file) blank(number int64, page []byte, spans ...span) error {
@@ -46,20 +43,19 @@ func (f *file) blank(number int64, page []byte, spans ...span) error {
 	if bytes.Equal(clean, page) {
 		return nil
 	}
-	_, err := f.tx.Exec(`UPDATE sqlite_dbpage SET data = $2 WHERE pgno = $1`, number, clean)
-	return err
+	return f.write(number, clean)
 }
 
 // freePages follows the free list. For each free page in a range of numbers, it tells how many of its bytes the list itself uses.
-func (f *file) freePages(trunk, from, to, last int64) (map[int64]int, error) {
+func (f *file) freePages(trunk, from, to int64) (map[int64]int, error) {
 	free := map[int64]int{}
-	for ; trunk != 0; last-- {
+	for left := f.last; trunk != 0; left-- {
 		page, err := f.read(trunk)
 		if err != nil {
 			return nil, err
 		}
 		used := 8 + 4*int(binary.BigEndian.Uint16(page[6:]))
-		if used > f.usable || last < 0 {
+		if used > f.usable || left < 0 {
 			return nil, errLayout
 		}
 		free[trunk] = used
@@ -137,7 +133,8 @@ func (f *file) cleanOverflow(kind byte, cell []byte) error {
 	if local > most {
 		local = least
 	}
-	if local+4 > len(cell) {
+	// A row longer than the file could lead round a circle of pages without end.
+	if local+4 > len(cell) || int64((size-local)/room) > f.last {
 		return errLayout
 	}
 	for number, rest := pointer(cell[local:]), size-local; ; rest -= room {

@@ -45,12 +45,20 @@ func (db *DB) Scrub(ctx context.Context, from int64, work time.Duration) (next i
 
 // sweep clears the unused bytes of some pages.
 func sweep(tx *Tx, from int64) (next int64, more bool, err error) {
-	f := &file{tx: tx}
-	var last int64
-	if err := tx.Query(`SELECT page_count FROM pragma_page_count`).Scan(&last); err != nil {
+	f := &file{
+		read: func(number int64) (page []byte, err error) {
+			err = tx.Query(`SELECT data FROM sqlite_dbpage WHERE pgno = $1`, number).Scan(&page)
+			return page, err
+		},
+		write: func(number int64, page []byte) error {
+			_, err := tx.Exec(`UPDATE sqlite_dbpage SET data = $2 WHERE pgno = $1`, number, page)
+			return err
+		},
+	}
+	if err := tx.Query(`SELECT page_count FROM pragma_page_count`).Scan(&f.last); err != nil {
 		return 0, false, err
 	}
-	if last >= mostPages {
+	if f.last >= mostPages {
 		return 0, false, errors.New("the SQLite file is too large to be scrubbed")
 	}
 	first, err := f.read(1)
@@ -58,17 +66,17 @@ func sweep(tx *Tx, from int64) (next int64, more bool, err error) {
 		return 0, false, err
 	}
 	f.usable = len(first) - int(first[20])
-	free, err := f.freePages(int64(binary.BigEndian.Uint32(first[32:])), from, from+scrubPages, last)
+	free, err := f.freePages(int64(binary.BigEndian.Uint32(first[32:])), from, from+scrubPages)
 	if err != nil {
 		return 0, false, err
 	}
 	began := time.Now()
-	for next = from; next <= last && next < from+scrubPages && (next == from || time.Since(began) < scrubTime); next++ {
+	for next = from; next <= f.last && next < from+scrubPages && (next == from || time.Since(began) < scrubTime); next++ {
 		if err := f.clean(next, free); err != nil {
 			return 0, false, fmt.Errorf("scrub page %d: %w", next, err)
 		}
 	}
-	return next, next <= last, nil
+	return next, next <= f.last, nil
 }
 
 // emptyJournal waits for the readers that still need it. It stops the writer only for a moment at a time.

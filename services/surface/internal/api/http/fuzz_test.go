@@ -2,6 +2,7 @@ package http
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -20,6 +21,20 @@ func FuzzForwardedFor(f *testing.F) {
 			if got := proxies.Client(&http.Request{RemoteAddr: peer, Header: http.Header{"X-Forwarded-For": values}}); got != "192.0.2.7" {
 				t.Fatalf("%q from %s is taken for %s", values, peer, got)
 			}
+		}
+	})
+}
+
+// A client gets gzip only if it names it, and the first word on it counts.
+func FuzzAcceptEncoding(f *testing.F) {
+	f.Add("br;q=1.0, GZIP ; q=0.5, *;q=0")
+	takes := func(value string) bool {
+		return acceptsGzip(&http.Request{Header: http.Header{"Accept-Encoding": {value}}})
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		named := strings.Contains(strings.ToLower(strings.ReplaceAll(value, " ", "")), "gzip")
+		if takes(value) && !named || !takes("gzip,"+value) || takes("gzip;q=0,"+value) {
+			t.Fatalf("%q is misread", value)
 		}
 	})
 }

@@ -44,3 +44,16 @@ func FuzzToolName(f *testing.F) {
 		}
 	})
 }
+
+// Every client gets an answer in some form, and one that asks for a form last gets that.
+func FuzzAccept(f *testing.F) {
+	f.Add(`text/*;q=0.1, application/json;q=0, */*;x="a,b"`)
+	f.Fuzz(func(t *testing.T, value string) {
+		plain, events := accepts([]string{value})
+		askedPlain, _ := accepts([]string{value, "application/json"})
+		_, askedEvents := accepts([]string{value, eventStream})
+		if !plain && !events || !askedPlain || !askedEvents {
+			t.Fatalf("%q is misread", value)
+		}
+	})
+}
