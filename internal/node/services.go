@@ -18,7 +18,7 @@ var serviceNames = []string{"audit", "delegation", "continuity", "surface"}
 func (n *Node) newService(ctx context.Context, env platform.Env) (platform.Service, error) {
 	switch env.Service {
 	case "audit":
-		return audit.New(ctx, env, n.config.AuditKey, n.config.AuditReceiver)
+		return audit.NewShipping(ctx, env, n.config.AuditKey, n.config.AuditReceiver)
 	case "delegation":
 		return delegation.New(ctx, env)
 	case "continuity":

@@ -25,8 +25,12 @@ type service struct {
 }
 
 // New returns the service. key signs its checkpoints; if it is nil, one is made and kept in the database.
-// It also sends its entries to the receiver, if that has an address.
-func New(ctx context.Context, env platform.Env, key ed25519.PrivateKey, receiver otlplogs.Config) (platform.Service, error) {
+func New(ctx context.Context, env platform.Env, key ed25519.PrivateKey) (platform.Service, error) {
+	return NewShipping(ctx, env, key, otlplogs.Config{})
+}
+
+// NewShipping is New for a service that also sends its entries to the receiver, if that has an address.
+func NewShipping(ctx context.Context, env platform.Env, key ed25519.PrivateKey, receiver otlplogs.Config) (platform.Service, error) {
 	tables, err := store.Open(ctx, env.DB, env.Log)
 	if err != nil {
 		return nil, err
