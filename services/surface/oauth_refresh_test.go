@@ -18,8 +18,14 @@ func (g *gateway) inDelegations(statement string, args ...any) int64 {
 		g.T.Fatal(err)
 	}
 	defer db.Close()
-	rows, err := db.Exec(g.T.Context(), statement, args...)
-	if err != nil {
+	var rows int64
+	if err := db.Write(g.T.Context(), func(tx *database.Tx) (err error) {
+		// The service locks in this order too, so the two cannot deadlock.
+		if _, err = tx.Exec(`SELECT 1 FROM delegations ORDER BY delegation_id {lock}`); err == nil {
+			rows, err = tx.Exec(statement, args...)
+		}
+		return err
+	}); err != nil {
 		g.T.Fatal(err)
 	}
 	return rows
