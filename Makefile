@@ -35,7 +35,7 @@ build-race: ## Build bin/postern-race, with the race detector
 
 # The detector is twenty times slower on large bodies, hence -short.
 # A test with two forms runs in one: on SQLite and not PostgreSQL, or on two replicas (and so PostgreSQL) and not one.
-test-race: ## Run the Go tests outside e2e with the race detector
+test-race: ## Run the Go tests outside e2e with the race detector; CI has no time for this
 	GOGC=300 go test $(RACE) -short -skip './^(postgres|one)$$' -count=1 -timeout 15m ./...
 
 compat: tools node_modules ## Check the interfaces, programs and data of the release against today's
