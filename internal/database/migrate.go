@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -210,9 +209,7 @@ func (m *migration) version(ctx context.Context, conn *sql.Conn) (int64, error) 
 func (db *DB) awaitPostgres(ctx context.Context, log *slog.Logger) error {
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := db.Ping(ctx)
-		refusal, answered := errors.AsType[*pgconn.PgError](err)
-		// Waiting does not mend a wrong password (class 28) or a missing database (3D).
-		if err == nil || answered && (strings.HasPrefix(refusal.Code, "28") || strings.HasPrefix(refusal.Code, "3D")) {
+		if err == nil || misconfigured(err) {
 			return err
 		}
 		log.WarnContext(ctx, "waiting for PostgreSQL", "error", err)

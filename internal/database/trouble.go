@@ -77,6 +77,18 @@ func troubleOf(err error) Trouble {
 	return ""
 }
 
+// MayPass reports whether err is a trouble that waiting can mend.
+func MayPass(err error) bool {
+	trouble := troubleOf(err)
+	return trouble != "" && trouble != ReadOnly && !misconfigured(err)
+}
+
+// misconfigured reports a wrong password (class 28) or a missing database (3D).
+func misconfigured(err error) bool {
+	refusal, answered := errors.AsType[*pgconn.PgError](err)
+	return answered && (strings.HasPrefix(refusal.Code, "28") || strings.HasPrefix(refusal.Code, "3D"))
+}
+
 var sqliteTroubles = map[int]Trouble{
 	sqlite3.SQLITE_BUSY: Stalled, sqlite3.SQLITE_READONLY: ReadOnly, sqlite3.SQLITE_FULL: Full, sqlite3.SQLITE_IOERR: Storage, sqlite3.SQLITE_CANTOPEN: Storage,
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -74,6 +75,24 @@ func Start(ctx context.Context, c Config) (*Node, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
+	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 8*time.Second) {
+		n, err := tryStart(ctx, c)
+		if !errors.Is(err, errInterrupted) {
+			return n, err
+		}
+		// From the top, since a service that is half built holds subscriptions and instruments.
+		c.Log.WarnContext(ctx, "starting again", "error", err)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+var errInterrupted = errors.New("an outage of PostgreSQL interrupted the start")
+
+func tryStart(ctx context.Context, c Config) (*Node, error) {
 	n := &Node{config: c, gate: fair.NewGate(), draining: make(chan struct{})}
 	n.config.Log, n.flushLog = telemetry.Bounded(c.Log)
 	file := c.Settings
@@ -144,6 +163,9 @@ func (n *Node) startServices(ctx context.Context, shared platform.Env) error {
 	build := func(name string) (err error) {
 		if n.config.runs(name) && built[name] == nil {
 			built[name], err = n.buildService(ctx, shared, name)
+		}
+		if n.config.DatabaseURL != "" && database.MayPass(err) {
+			return fmt.Errorf("%w: %w", errInterrupted, err)
 		}
 		return err
 	}
