@@ -35,8 +35,9 @@ build-race: ## Build bin/postern-race, with the race detector
 
 # The detector is twenty times slower on large bodies, hence -short.
 # A test with two forms runs in one: on SQLite and not PostgreSQL, or on two replicas (and so PostgreSQL) and not one.
-test-race: ## Run the Go tests outside e2e with the race detector; CI has no time for this
+test-race: build-race ## Run the Go tests outside e2e, and the short fault round, with the race detector; CI has no time for this
 	GOGC=300 go test $(RACE) -short -skip './^(postgres|one)$$' -count=1 -timeout 15m ./...
+	POSTERN_TEST_BINARY=$(CURDIR)/bin/postern-race go test -count=1 ./e2e/faults -run ShortRound
 
 compat: tools node_modules ## Check the interfaces, programs and data of the release against today's
 	go test -count=1 ./e2e/released
