@@ -135,9 +135,10 @@ func visible(selector string) string {
 	})(document)`
 }
 
-// Text is the text of the visible elements that match, one a line. It is empty during a navigation.
+// Text is the text of the visible elements that match, one a line. It is empty during a navigation,
+// and until the document is parsed: a busy browser pauses halfway through one.
 func (tab *Tab) Text(selector string) string {
-	text, _ := try(tab, chromedp.Evaluate[string](visible(selector)+`.map((each) => each.innerText).join("\n")`))
+	text, _ := try(tab, chromedp.Evaluate[string](`document.readyState === "loading" ? "" : `+visible(selector)+`.map((each) => each.innerText).join("\n")`))
 	return text
 }
 
