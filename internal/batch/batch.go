@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	probeEvery = 8
+	// After a few batches of one, a leader yields only every so many.
+	lonelyAfter, probeEvery = 8, 32
 	// maxOpen is how many batches may wait for their turn.
 	maxOpen = 100
 )
@@ -89,7 +90,7 @@ func (b *Batcher[In, Out]) lead(ctx context.Context, g *group[In, Out]) {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
 		// Yielding lets others join a run that would never block. A lone caller pays for it, so then it is only tried now and then.
-		if b.lonely < probeEvery || b.lonely%probeEvery == 0 {
+		if b.lonely < lonelyAfter || b.lonely%probeEvery == 0 {
 			runtime.Gosched()
 		}
 		b.seal(g)

@@ -89,7 +89,7 @@ func (db *DB) Ping(ctx context.Context) error {
 // Close releases the connections. No call may be running.
 func (db *DB) Close() error {
 	if db.sqlite != nil {
-		return db.sqlite.close(db.pool)
+		return db.sqlite.close()
 	}
 	if db.stopWitness != nil {
 		db.stopWitness()
@@ -121,6 +121,7 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
 
 // WriteByKey is Write for a frequent transaction whose statements all find their rows by an index. PostgreSQL plans each of them once,
 // and without a scan. Left to itself, it keeps the scan that it chose for a small table while that grows, until the next ANALYZE.
+// On SQLite one that only inserts, and reads nothing, is made durable by a redo log. Its statements may be run again, with a later {now}.
 func (db *DB) WriteByKey(ctx context.Context, change func(*Tx) error) error {
 	return db.commit(ctx, &Tx{db: db, byKey: true}, change)
 }

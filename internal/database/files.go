@@ -19,7 +19,7 @@ func (c Config) Files() int {
 	if c.URL != "" {
 		return cmp.Or(c.Connections, directConnections)
 	}
-	return 2*sqliteConnections() + 1 // each has the database and its journal, and they share an index
+	return 2*sqliteConnections() + 2 // each has the database and its journal, and they share an index and a redo log
 }
 
 // openFile opens the service's SQLite file. A first one gets its name only once it has a header, so that a crash leaves none that looks emptied.

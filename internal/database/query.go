@@ -50,6 +50,11 @@ func (q Query) run(read func(Row) error) error {
 		return q.db.postgres.read(q, read)
 	}
 	if q.tx == nil {
+		if e := q.db.sqlite; e.ahead.hides(q.text) {
+			if err := e.catchUp(q.ctx); err != nil {
+				return err
+			}
+		}
 		// A query of SQLite is not cancelled, and so neither is its wait.
 		tenant := fair.Tenant(q.ctx)
 		if err := q.db.places.Take(context.WithoutCancel(q.ctx), tenant); err != nil {
@@ -123,10 +128,14 @@ type Tx struct {
 	wrote bool
 	// byKey means that WriteByKey began it.
 	byKey bool
+	// redo has its statements, for as long as they have only added to tables. It is nil on PostgreSQL.
+	redo   *redo
+	tables []string
 }
 
 // Query reads inside the transaction; it also runs statements with RETURNING.
 func (tx *Tx) Query(query string, args ...any) Query {
+	tx.redo = nil
 	return Query{ctx: tx.ctx, db: tx.db, tx: tx, text: query, args: args}
 }
 
@@ -135,7 +144,7 @@ func (tx *Tx) Exec(query string, args ...any) (int64, error) {
 	var result sql.Result
 	var err error
 	if tx.db.sqlite != nil {
-		result, err = tx.db.sqlite.exec(tx.db, query, args...)
+		result, err = tx.db.sqlite.exec(query, args...)
 	} else {
 		result, err = tx.conn.ExecContext(tx.ctx, tx.db.translate(query), args...)
 	}
@@ -143,7 +152,9 @@ func (tx *Tx) Exec(query string, args ...any) (int64, error) {
 		return 0, err
 	}
 	changed, err := result.RowsAffected()
-	tx.note(query, changed)
+	if tx.note(query, changed); changed > 0 {
+		tx.record(query, args)
+	}
 	return changed, err
 }
 

@@ -40,7 +40,7 @@ func (db *DB) Scrub(ctx context.Context, from int64, work time.Duration) (next i
 			return from, ctx.Err()
 		}
 	}
-	return 0, db.emptyJournal(ctx)
+	return 0, db.sqlite.withoutAhead(ctx, func() error { return db.emptyJournal(ctx) })
 }
 
 // sweep clears the unused bytes of some pages.

@@ -5,8 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"modernc.org/sqlite"
 
@@ -22,9 +25,19 @@ const (
 
 // sqliteEngine keeps one connection for all writes, so that they can share commits.
 type sqliteEngine struct {
+	db            *DB
 	writer        *sql.Conn
 	reads, writes statements
-	commits       *batch.Batcher[func() error, error]
+	commits       *batch.Batcher[change, error]
+	changes       atomic.Pointer[Changes]
+	ahead         ahead
+	// open means that the writer is in a transaction.
+	open bool
+}
+
+type change struct {
+	tx  *Tx
+	run func(*Tx) error
 }
 
 func openSQLite(ctx context.Context, config Config, service string) (*DB, error) {
@@ -55,78 +68,108 @@ func openSQLite(ctx context.Context, config Config, service string) (*DB, error)
 		_ = pool.Close()
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	engine := &sqliteEngine{writer: writer}
-	engine.reads.prepare, engine.writes.prepare = pool.PrepareContext, writer.PrepareContext
-	db.pool, db.sqlite = pool, engine
-	engine.commits = batch.New(writesPerCommit, Timeout, func(_ context.Context, changes []func() error) ([]error, error) {
-		return engine.commit(db, changes)
-	})
+	e := &sqliteEngine{db: db, writer: writer}
+	e.reads.prepare, e.writes.prepare = pool.PrepareContext, writer.PrepareContext
+	db.pool, db.sqlite, e.commits = pool, e, batch.New(writesPerCommit, Timeout, e.commit)
+	// If that fails, the next write tries again.
+	e.ahead.path, e.ahead.due = path+"-redo", time.AfterFunc(math.MaxInt64, func() { _ = e.catchUp(context.Background()) })
+	if err := e.recoverAhead(ctx); err != nil {
+		return nil, errors.Join(err, e.close())
+	}
 	return db, nil
 }
 
-func (e *sqliteEngine) close(pool *sql.DB) error {
+func (e *sqliteEngine) close() error {
+	err := e.closeAhead()
 	e.writes.prepared.Range(func(_, statement any) bool {
 		_ = statement.(*sql.Stmt).Close()
 		return true
 	})
-	return errors.Join(e.writer.Close(), pool.Close())
+	return errors.Join(err, e.writer.Close(), e.db.pool.Close())
 }
 
-func (e *sqliteEngine) write(ctx context.Context, tx *Tx, change func(*Tx) error) error {
-	tx.ctx = ctx
-	refused, err := e.commits.Do(ctx, func() error { return change(tx) })
+func (e *sqliteEngine) write(ctx context.Context, tx *Tx, run func(*Tx) error) error {
+	if tx.ctx = ctx; tx.byKey {
+		tx.redo = new(redo)
+	}
+	refused, err := e.commits.Do(ctx, change{tx, run})
 	if err != nil {
 		return err
 	}
 	return refused
 }
 
-// commit runs changes in one transaction. A savepoint undoes a failed one without the others.
-func (e *sqliteEngine) commit(db *DB, changes []func() error) ([]error, error) {
-	run := func(query string) error {
-		_, err := e.exec(db, query)
-		return err
-	}
-	if err := run("BEGIN IMMEDIATE"); err != nil {
-		return nil, err
-	}
-	committed := false
+// commit runs changes in one transaction, and makes them durable.
+func (e *sqliteEngine) commit(_ context.Context, changes []change) ([]error, error) {
+	durable := false
 	defer func() {
-		if !committed {
-			_ = run("ROLLBACK") // fails only if SQLite has already rolled back
+		if !durable {
+			_ = e.run("ROLLBACK") // fails only if SQLite has already rolled back
+			e.open, e.ahead.generation = false, 0
 		}
 	}()
-	results := make([]error, len(changes))
-	if len(changes) == 1 {
-		if results[0] = changes[0](); results[0] != nil {
-			return results, nil
-		}
-		changes = nil
+	if err := e.begin(); err != nil {
+		return nil, err
 	}
-	for i, change := range changes {
-		if err := run("SAVEPOINT change"); err != nil {
+	results, done := make([]error, len(changes)), make([]*Tx, 0, len(changes))
+	for i, c := range changes {
+		if len(changes) == 1 {
+			results[i] = c.run(c.tx)
+		} else if err := e.apart(c, &results[i]); err != nil {
 			return nil, err
 		}
-		if results[i] = change(); results[i] != nil {
-			if err := run("ROLLBACK TO change"); err != nil {
-				return nil, lostWith(results[i])
-			}
-		}
-		if err := run("RELEASE change"); err != nil {
-			return nil, err
+		if results[i] == nil {
+			done = append(done, c.tx)
 		}
 	}
-	err := run("COMMIT")
-	committed = err == nil
-	return results, err
+	if len(done) == 0 {
+		return results, nil
+	}
+	if e.changes.Load() != nil || !e.ahead.log(done) { // changes are announced only by a commit
+		if err := e.announce(func() error { return e.commitAhead(done) }); err != nil {
+			return nil, err
+		}
+		e.open = false
+	}
+	durable = true
+	return results, nil
 }
 
-func (e *sqliteEngine) exec(db *DB, query string, args ...any) (sql.Result, error) {
-	statement, err := e.writes.get(db, query)
+func (e *sqliteEngine) begin() error {
+	if e.open {
+		return nil
+	}
+	if err := e.run("BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	if e.open = true; len(e.ahead.frames) > 0 {
+		return e.redo(e.ahead.frames)
+	}
+	return nil
+}
+
+// apart runs a change in a savepoint, which undoes a failed one without the others. Its error is the whole transaction's.
+func (e *sqliteEngine) apart(c change, refusal *error) error {
+	if err := e.run("SAVEPOINT change"); err != nil {
+		return err
+	}
+	if *refusal = c.run(c.tx); *refusal != nil && e.run("ROLLBACK TO change") != nil {
+		return lostWith(*refusal)
+	}
+	return e.run("RELEASE change")
+}
+
+func (e *sqliteEngine) run(query string) error {
+	_, err := e.exec(query)
+	return err
+}
+
+func (e *sqliteEngine) exec(query string, args ...any) (sql.Result, error) {
+	statement, err := e.writes.get(e.db, query)
 	if err != nil {
 		return nil, err
 	}
-	return statement.ExecContext(context.Background(), db.bind(args)...)
+	return statement.ExecContext(context.Background(), e.db.bind(args)...)
 }
 
 // statements prepares each query once. Queries are program text, so there are few.

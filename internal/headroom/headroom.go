@@ -16,6 +16,8 @@ const (
 	small = 64 << 20
 	// pause is the time between collections, for each processor that shares their cost.
 	pause = time.Second
+	// slight is the heap within which memory is cheaper than time, so that the pauses are some times longer.
+	slight, longer = 80 << 20, 4
 	// roomy is the heap past which it grows no further than it would by Go's own rule.
 	roomy = 160 << 20
 )
@@ -53,6 +55,7 @@ func adapt(stopped <-chan struct{}) {
 func percent(rate, live, limit float64) int {
 	live = max(live, 1)
 	wanted := 100 * rate * pause.Seconds() / min(live, small)
+	wanted = max(wanted, min(longer*wanted, 100*(slight/live-1)))
 	// The limit does not count SQLite's memory or the program's, so speed alone is no reason to come near it.
 	allowed := max(100*(min(roomy, limit/3)/live-1), usual)
 	// In steps of ten, since each change stops the world for a moment.

@@ -16,6 +16,8 @@ import (
 const (
 	pollInterval = time.Second
 	sendTimeout  = 10 * time.Second
+	// After a batch of busyBytes, a lane's pause is three times as long.
+	busyBytes = 8 << 10
 	// complainEvery is how often a failure that lasts is logged.
 	complainEvery = 30 * time.Second
 	// tenantLines is how many tenants a lane names in its log in that time.
@@ -92,6 +94,9 @@ func (o *Outbox) relay(ctx context.Context, l *lane) {
 		select {
 		case <-wake:
 			time.Sleep(l.pause)
+			if b.bytes >= busyBytes {
+				time.Sleep(2 * l.pause)
+			}
 		case <-poll.C:
 		case <-ctx.Done():
 			return

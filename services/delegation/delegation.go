@@ -39,8 +39,13 @@ func New(ctx context.Context, env platform.Env) (platform.Service, error) {
 	if err != nil {
 		return nil, err
 	}
+	uses := store.NewUses(env.DB)
+	tokens, err := store.NewTokens(ctx, env.DB, uses)
+	if err != nil {
+		return nil, err
+	}
 	delegations := &authority.Authority{
-		DB: env.DB, Outbox: box, Settings: env.Settings, Uses: store.NewUses(env.DB), Limiter: ratelimit.New(env.DB), Requests: ratelimit.NewRequests(env.Settings),
+		DB: env.DB, Outbox: box, Settings: env.Settings, Uses: uses, Tokens: tokens, Limiter: ratelimit.New(env.DB), Requests: ratelimit.NewRequests(env.Settings),
 	}
 	tenants, err := registry.New(ctx, env, delegations)
 	if err != nil {

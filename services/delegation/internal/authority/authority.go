@@ -35,6 +35,7 @@ type Authority struct {
 	Outbox   *outbox.Outbox
 	Settings *config.Live
 	Uses     *store.Uses
+	Tokens   *store.Tokens
 	Limiter  ratelimit.Limiter
 	Requests *ratelimit.Requests
 }
@@ -63,7 +64,7 @@ func (a *Authority) Verify(ctx context.Context, request *delegationv1.VerifyRequ
 	if max(len(request.GetTokenHashes()), len(request.GetSessionIds())) > maxVerified {
 		return nil, ErrInvalidRequest.New("One call verifies at most %d tokens and as many sessions.", maxVerified)
 	}
-	tokens, sessions, err := store.Standings(ctx, a.DB, a.Uses, request.GetTokenHashes(), request.GetSessionIds(), a.Settings.Load().Limits.RefreshGrace.Duration())
+	tokens, sessions, err := a.Tokens.Standings(ctx, request.GetTokenHashes(), request.GetSessionIds(), a.Settings.Load().Limits.RefreshGrace.Duration())
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +104,7 @@ func (a *Authority) List(ctx context.Context, user keys.User, request *delegatio
 
 // Purge forgets what ended longer ago than the retention.
 func (a *Authority) Purge(ctx context.Context) error {
+	a.Tokens.Forget()
 	return errors.Join(store.Purge(ctx, a.DB, a.Settings.Load().Limits.SessionRetention.Duration()), ratelimit.Purge(ctx, a.DB))
 }
 

@@ -4,9 +4,7 @@ package store
 import (
 	"context"
 	"embed"
-	"slices"
 	"strings"
-	"time"
 
 	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
 	"github.com/postern/postern/internal/database"
@@ -37,6 +35,8 @@ type Record struct {
 	key    string
 	// replaces is the hash of the refresh token that an access token was given for, until its first use.
 	replaces string
+	// listBytes is the size of its scope and its resources.
+	listBytes int
 }
 
 // NextEnd is when the delegation would end if it were used now and never again.
@@ -59,7 +59,7 @@ func scan(row database.Row) (Record, error) {
 	var scope, resources string
 	err := row.Scan(&r.key, &c.CredentialId, &c.IssuedAt, &c.ExpiresAt, &c.RevokedAt, &r.replaces,
 		&r.TenantId, &r.PageSessionId, &c.DelegationId, &c.SessionId, &c.UserId, &c.AgentId, &scope, &r.Now, &r.endsAt, &r.IdleMs, &resources)
-	if resources != "" {
+	if r.listBytes = len(scope) + len(resources); resources != "" {
 		r.Resources = strings.Split(resources, "\n")
 	}
 	if scope != "" {
@@ -103,26 +103,6 @@ func HolderOf(ctx context.Context, db *database.DB, hash string) (h Holder, err 
 	return h, err
 }
 
-// Standings reads many tokens and sessions in one query. What is unknown has no standing.
-// Reading a token counts as a use of it, and of its delegation. grace is that of a refresh token which the use spends.
-func Standings(ctx context.Context, db *database.DB, uses *Uses, hashes, sessionIDs []string, grace time.Duration) (tokens, sessions []*delegationv1.Authority, err error) {
-	records, err := lookUp(ctx, db.Peek, db.Shared(), hashes, sessionIDs)
-	// Whoever hears "revoked" stops repeating the revocation, so that must outlast a failover. A live token was confirmed before it was given out.
-	if db.Shared() && slices.ContainsFunc(records, func(r Record) bool { return r.GetStanding() == delegationv1.Standing_STANDING_REVOKED }) {
-		records, err = lookUp(ctx, db.Query, true, hashes, sessionIDs)
-	}
-	byHash, bySession := make(map[string]*delegationv1.Authority, len(hashes)), make(map[string]*delegationv1.Authority, len(sessionIDs))
-	for _, record := range records {
-		if record.key == record.GetCredential().GetSessionId() {
-			bySession[record.key] = record.Authority
-			continue
-		}
-		byHash[record.key] = record.Authority
-		uses.note(record, grace)
-	}
-	return inOrder(hashes, byHash), inOrder(sessionIDs, bySession), err
-}
-
 func lookUp(ctx context.Context, read func(context.Context, string, ...any) database.Query, postgres bool, hashes, sessionIDs []string) ([]Record, error) {
 	switch {
 	case len(sessionIDs) == 0 && len(hashes) == 1:
@@ -134,16 +114,6 @@ func lookUp(ctx context.Context, read func(context.Context, string, ...any) data
 		return database.All(read(ctx, selectToken+`{in $1}`, hashes), scan)
 	}
 	return database.All(read(ctx, selectToken+`{in $1} UNION ALL `+selectDelegation+`d.session_id {in $2}`, hashes, sessionIDs), scan)
-}
-
-func inOrder(keys []string, found map[string]*delegationv1.Authority) []*delegationv1.Authority {
-	list := make([]*delegationv1.Authority, len(keys))
-	for i, key := range keys {
-		if list[i] = found[key]; list[i] == nil {
-			list[i] = &delegationv1.Authority{}
-		}
-	}
-	return list
 }
 
 // List reads a user's delegations whose ids sort before the given one, newest first.

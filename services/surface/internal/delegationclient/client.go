@@ -1,5 +1,5 @@
-// Package delegationclient asks the delegation service who may act. Nothing is cached:
-// each answer comes from a read that began after the question was put.
+// Package delegationclient asks the delegation service who may act. Nothing is cached here:
+// each answer is to an RPC that began after the question was put.
 package delegationclient
 
 import (

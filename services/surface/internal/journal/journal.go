@@ -21,6 +21,9 @@ import (
 const (
 	// linger is how long a change waits for others. Most reservations so have a commit that writes nothing else.
 	linger = 10 * time.Millisecond
+	// busyLinger is that time once busyEndings have gathered, since more will follow.
+	busyLinger  = 50 * time.Millisecond
+	busyEndings = 3
 	// foldFor is the longest run of refusals that becomes one event.
 	foldFor = time.Second
 	// maxDeliveries bounds those that wait through an outage. An answer of which nothing is noted counts as lost.
@@ -89,10 +92,7 @@ func (j *Journal) Note(changes store.Changes) {
 	}
 	if j.changes.Len() == 0 {
 		j.since = time.Now()
-		select {
-		case j.wake <- struct{}{}:
-		default:
-		}
+		j.nudge()
 	}
 	j.changes.Append(changes)
 }
@@ -153,7 +153,7 @@ func (j *Journal) commit(ctx context.Context, asked []ask) ([]bool, error) {
 	var changes store.Changes
 	since := j.since
 	// A release cannot wait: a reservation may need the id that it frees.
-	if flush := len(reservations)+len(writes) < len(asked); flush || len(j.changes.Released) > 0 || time.Since(since) >= linger {
+	if flush := len(reservations)+len(writes) < len(asked); flush || len(j.changes.Released) > 0 || j.due() {
 		changes, j.changes = j.changes, changes
 	}
 	j.mu.Unlock()
@@ -219,9 +219,26 @@ func (j *Journal) Run(ctx context.Context) {
 	}
 }
 
-// overdue reports whether a change has waited out its time. A younger one has left a wake-up behind.
+// due reports whether the oldest change has waited out its time. It needs j.mu.
+func (j *Journal) due() bool {
+	waited := time.Since(j.since)
+	return waited >= busyLinger || waited >= linger && len(j.changes.Endings) < busyEndings
+}
+
+// overdue reports whether changes are due. For those that are not yet, it leaves a wake-up behind.
 func (j *Journal) overdue() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.changes.Len() > 0 && time.Since(j.since) >= linger
+	if j.changes.Len() == 0 || j.due() {
+		return j.changes.Len() > 0
+	}
+	j.nudge()
+	return false
+}
+
+func (j *Journal) nudge() {
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
 }
