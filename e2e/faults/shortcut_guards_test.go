@@ -3,6 +3,18 @@ package faults_test
 // shortcutGuards are what makes each shortcut of docs/performance.md safe.
 var shortcutGuards = []guard{
 	{
+		name: "the news of a change to a token in memory", shape: "single", breaks: revoked,
+		file: "internal/database/changes.go", old: "return c.of(key).Load() > moment", new: "return false",
+	},
+	{
+		name: "the redo log's sync", shape: "single", faults: powerCut, breaks: audited,
+		file: "internal/database/ahead.go", old: "os.O_CREATE|syncedWrites", new: "os.O_CREATE",
+	},
+	{
+		name: "the reading of the redo log after a crash", shape: "single", faults: "kill", breaks: audited,
+		file: "internal/database/ahead.go", old: "return e.redo(log)", new: "return e.redo(log[:0])",
+	},
+	{
 		name: "the rows that a set statement made", shape: "cluster", faults: "drop", breaks: once,
 		file: "internal/database/sets.go", old: "changed[i] = returned[row[0]]", new: "changed[i] = row != nil",
 	},

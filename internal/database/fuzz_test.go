@@ -2,6 +2,7 @@ package database
 
 import (
 	"database/sql"
+	"reflect"
 	"slices"
 	"testing"
 )
@@ -43,5 +44,32 @@ func FuzzPage(f *testing.F) {
 		if free, err := db.freePages(3, 1, last+1); err == nil {
 			_ = db.clean(3, free)
 		}
+	})
+}
+
+// A log gives back the statements of its whole frames and no others, wherever it is torn and whatever follows. No body makes it panic.
+func FuzzRedo(f *testing.F) {
+	f.Add("INSERT", []byte{1, 2}, int64(-5), uint16(40), []byte{0, 0, 0, 0, 0, 0, 0, 7, 255, 255, 255, 255})
+	f.Add("", []byte{}, int64(0), uint16(9999), []byte{0x12, 0xff})
+	f.Fuzz(func(t *testing.T, text string, data []byte, number int64, torn uint16, junk []byte) {
+		args := []any{text, append([]byte{}, data...), number}
+		var r redo
+		if !r.add("q"+text, args) || !r.add("q"+text, args) {
+			t.Fatal("the log does not take the arguments")
+		}
+		frame := appendFrame(nil, 7, r.body)
+		log := slices.Concat(frame, frame)[:min(int(torn), 2*len(frame))]
+		whole, ran := len(log)/len(frame), 0
+		frames, err := replay(slices.Concat(log, appendFrame(nil, 6, r.body), junk), 7, func(query string, got []any) error {
+			if ran++; query != "q"+text || !reflect.DeepEqual(got, args) {
+				t.Fatalf("ran %q with %v", query, got)
+			}
+			return nil
+		})
+		// The bytes that follow may happen to be those that were torn off.
+		if mended := len(frames) == (whole+1)*len(frame); err != nil || ran != 2*len(frames)/len(frame) || len(frames) != whole*len(frame) && !mended {
+			t.Fatalf("ran %d statements of %d frames: %v", ran, whole, err)
+		}
+		_, _ = replay(appendFrame(nil, 7, junk), 7, func(string, []any) error { return nil })
 	})
 }

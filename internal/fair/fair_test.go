@@ -101,7 +101,7 @@ func TestAFloodWaitsOrIsRefusedWhileAnotherTenantPasses(t *testing.T) {
 		time.Sleep(time.Second)
 		between(t, "a short queue of the other tenant, a second later", behind, littleRate, littleRate)
 
-		time.Sleep(2 * maxWait)
+		time.Sleep(3 * maxWait)
 		between(t, "refused in the end", refused, flood-passed.Load(), flood-passed.Load())
 		between(t, "passed in the end", passed, 500, 3000)
 	})
@@ -126,4 +126,22 @@ func TestOnlyRecentSecretsAreKnown(t *testing.T) {
 	if first, recent := g.Owner("0"), g.Owner(strconv.Itoa(maxKnown+10)); first != "" || recent != "acme" {
 		t.Errorf("the first is %q's and a recent one %q's", first, recent)
 	}
+}
+
+func TestPagesWaitLongerThanCallsAndTheirEndsAreNeverRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		noisy, quiet := gateWith(t, 100)
+		_ = call(quiet)
+		const count = 2000
+		connected, refused := queueUp(noisy, count, func(ctx context.Context) error { return Wait(ctx, Pages) })
+		closed, skipped := queueUp(noisy, count, func(ctx context.Context) error { return Wait(ctx, Closes) })
+		time.Sleep(pageWait)
+		between(t, "pages refused in their time", refused, 0, 0)
+		time.Sleep(2 * time.Second)
+		between(t, "pages refused after it", refused, max(count-connected.Load(), 1), count-connected.Load())
+		between(t, "ends that had their turn by then", closed, 100, count/2)
+		time.Sleep(time.Minute)
+		between(t, "ends that had it at last", closed, count, count)
+		between(t, "ends that did not wait for it", skipped, 0, 0)
+	})
 }

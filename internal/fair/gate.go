@@ -3,24 +3,31 @@ package fair
 import (
 	"context"
 	"hash/maphash"
+	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/postern/postern/internal/headroom"
 )
 
 const (
 	// company is how long after its last request a tenant still counts as present.
 	company = time.Minute
-	// maxWait is how long a request waits for its turn. A page gives a connection twice that.
+	// maxWait is how long a request waits for its turn.
 	maxWait = 5 * time.Second
-	tick    = time.Millisecond
+	// pageWait is that time for a page, which gives a connection ten seconds. Each refusal only brings another connection.
+	pageWait = 8 * time.Second
+	tick     = time.Millisecond
 	// A sender that keeps within so many requests a second, and so many at once, never waits.
 	littleRate, littleBurst = 500, 64
+	// littleSockets is that rate for the beginnings and the ends of pages' sockets, which cost several calls each.
+	littleSockets = 100
 	// dropsPerTick spreads out the refusals of work that arrived all at once, since they cost time too.
-	dropsPerTick = 4
+	dropsPerTick = 2
 	// unproven starts the name of a queue whose requests have shown no known secret. No tenant's id has a control character.
 	unproven = "\n"
 )
@@ -50,7 +57,7 @@ const (
 	Agents Kind = iota
 	Pages
 	Keys
-	// Closes are the ends of pages' sockets.
+	// Closes are the ends of pages' sockets. They cannot be refused, and so wait as long as it takes.
 	Closes
 )
 
@@ -62,7 +69,20 @@ type sender struct {
 type line struct {
 	waiters []waiter
 	// little is what passes without a turn.
-	little *rate.Limiter
+	little   *rate.Limiter
+	patience time.Duration
+}
+
+func newLine(kind Kind) *line {
+	perSecond, patience := littleRate, maxWait
+	switch kind {
+	case Pages:
+		perSecond, patience = littleSockets, pageWait
+	case Closes:
+		perSecond, patience = littleSockets, math.MaxInt64
+	case Agents, Keys:
+	}
+	return &line{little: rate.NewLimiter(rate.Limit(perSecond), littleBurst), patience: patience}
 }
 
 // next admits or refuses the first that waits.
@@ -110,7 +130,7 @@ func (g *Gate) join(from sender, now time.Time) (chan bool, error) {
 	}
 	l := g.lines[from]
 	if l == nil {
-		l = &line{little: rate.NewLimiter(littleRate, littleBurst)}
+		l = newLine(from.kind)
 		g.lines[from] = l
 	}
 	switch {
@@ -130,6 +150,13 @@ func (g *Gate) join(from sender, now time.Time) (chan bool, error) {
 	return admitted, nil
 }
 
+// Contested reports whether more than one tenant is present, so that a request may have to wait.
+func (g *Gate) Contested() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Since(g.otherAt) <= company
+}
+
 func (g *Gate) see(tenant string, now time.Time) {
 	if IsUnproven(tenant) {
 		return
@@ -142,6 +169,7 @@ func (g *Gate) see(tenant string, now time.Time) {
 
 func (g *Gate) pump() {
 	for more := true; more; {
+		headroom.Widen()
 		time.Sleep(tick)
 		more = g.release(time.Now())
 	}
@@ -154,14 +182,14 @@ func (g *Gate) release(now time.Time) bool {
 	g.pace.adjust()
 	// The pace can fall very low on a machine that is starved from outside. A line that has only fallen behind must still catch up.
 	g.turns = slices.DeleteFunc(g.turns, func(l *line) bool {
-		for len(l.waiters) > 0 && len(l.waiters) <= littleRate && l.little.AllowN(now, 1) {
+		for len(l.waiters) > 0 && len(l.waiters) <= int(l.little.Limit()) && l.little.AllowN(now, 1) {
 			l.next(true)
 		}
 		return len(l.waiters) == 0
 	})
 	for drops := 0; len(g.turns) > 0; {
 		l := g.turns[0]
-		overdue := now.Sub(l.waiters[0].since) > maxWait && drops < dropsPerTick
+		overdue := now.Sub(l.waiters[0].since) > l.patience && drops < dropsPerTick
 		if overdue {
 			drops++
 		} else if !g.pace.take(now) {

@@ -8,10 +8,10 @@ import (
 
 // Rates are in requests a tick, for each processor.
 const (
-	slowest = 0.1
+	slowest = 0.05
 	fastest = 20.0
 	faster  = 0.01
-	slower  = 0.95
+	slower  = 0.85
 	// crowded is how many goroutines may wait for each processor.
 	crowded = 0.5
 )

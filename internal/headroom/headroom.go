@@ -29,6 +29,17 @@ func Adapt() (stop func()) {
 	return func() { stopped <- struct{}{} }
 }
 
+var burst = make(chan struct{}, 1)
+
+// Widen says that a burst of work has come. A collection that was timed for a quiet process would start too late for it,
+// and then stop everything that allocates until it is done.
+func Widen() {
+	select {
+	case burst <- struct{}{}:
+	default:
+	}
+}
+
 func adapt(stopped <-chan struct{}) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/gomemlimit:bytes"}}
 	figure := func(i int) float64 { return float64(samples[i].Value.Uint64()) }
@@ -37,14 +48,23 @@ func adapt(stopped <-chan struct{}) {
 	for set := usual; ; {
 		allocated, since := figure(0), time.Now()
 		runtime.AddCleanup(new(*byte), func(c chan struct{}) { c <- struct{}{} }, collected)
-		select {
-		case <-stopped:
-			return
-		case <-collected:
+		floor := least
+		for widen, running := burst, true; running; {
+			select {
+			case <-stopped:
+				return
+			case <-widen:
+				if widen, floor = nil, usual; set < usual {
+					set = usual
+					debug.SetGCPercent(set)
+				}
+			case <-collected:
+				running = false
+			}
 		}
 		metrics.Read(samples)
 		rate := (figure(0) - allocated) / max(time.Since(since), time.Millisecond).Seconds() / float64(runtime.GOMAXPROCS(0))
-		if next := percent(rate, figure(1), figure(2)); next != set {
+		if next := max(floor, percent(rate, figure(1), figure(2))); next != set {
 			set = next
 			debug.SetGCPercent(set)
 		}

@@ -52,5 +52,6 @@ func TestTheCollectorIsSetAgainAndAgain(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	until(most, func() { garbage = make([]byte, 1<<20); runtime.Gosched() })
 	until(least, func() { time.Sleep(20 * time.Millisecond); runtime.GC() })
+	until(usual, func() { Widen(); runtime.Gosched() })
 	runtime.KeepAlive(garbage)
 }

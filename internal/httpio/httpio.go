@@ -87,7 +87,12 @@ func Bearer(authorization string) string {
 // WriteError answers with the gateway's failure body, {"error":{"code","message"}}.
 func WriteError(w http.ResponseWriter, err *fault.Error) {
 	SetRetryAfter(w, err.RetryAfter)
-	WriteJSON(w, err.Code.HTTP, map[string]problem{"error": problemOf(err)})
+	WriteJSON(w, err.Code.HTTP, ErrorBody(err))
+}
+
+// ErrorBody is the body of WriteError.
+func ErrorBody(err *fault.Error) wire.Raw {
+	return wire.Encode(map[string]problem{"error": problemOf(err)})
 }
 
 type problem struct {

@@ -40,7 +40,7 @@ func (n *Node) admit(next http.Handler) http.Handler {
 		}
 		tenant, kind := n.sender(r)
 		ctx := n.gate.For(r.Context(), tenant)
-		if n.turns.wait(ctx, kind, n.settings) != nil {
+		if !connOf(r).hadTurn.Swap(false) && n.turns.wait(ctx, kind, n.settings) != nil {
 			refuse(w, r, fair.ErrBusy.Message)
 			return
 		}

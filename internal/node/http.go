@@ -24,7 +24,7 @@ var (
 func (n *Node) serve(d *door, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	excess := r.Context().Value(excessKey{}) != nil
+	excess := connOf(r).excess
 	// A client that is told to leave cannot send its next call on a connection that is about to be closed.
 	if excess || n.leaving.Load() {
 		w.Header().Set("Connection", "close")

@@ -41,7 +41,7 @@ func (n *Node) listen(ctx context.Context, addr string, publicOnly bool) (*door,
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { n.serve(d, w, r) })
 	d.server = &http.Server{
 		Handler:   http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.bounded(w, r, handler) }),
-		Protocols: new(http.Protocols), TLSConfig: n.serverTLS(), ConnContext: markExcess,
+		Protocols: new(http.Protocols), TLSConfig: n.serverTLS(), ConnContext: markConn,
 		HTTP2: &http.HTTP2Config{WriteByteTimeout: httpio.SlowPeer},
 		// The timeout ends with the request's body, so it cuts short no call and no stream of answers.
 		ReadTimeout: httpio.SlowPeer, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
@@ -66,7 +66,12 @@ func (n *Node) listen(ctx context.Context, addr string, publicOnly bool) (*door,
 	if bounds.byFiles {
 		log.InfoContext(ctx, "connections are limited by the limit on open files; raise that (ulimit -n) for more", "files", n.config.MaxFiles)
 	}
-	n.accept(serve, &cappedListener{TCPListener: listener.(*net.TCPListener), connectionBounds: bounds, log: log, warning: rate.Sometimes{Interval: time.Minute}})
+	capped := &cappedListener{TCPListener: listener.(*net.TCPListener), connectionBounds: bounds, log: log, warning: rate.Sometimes{Interval: time.Minute}}
+	// Nothing tells whose a connection is before its TLS handshake.
+	if listener = capped; d.server.TLSConfig == nil {
+		listener = n.newLobby(ctx, capped)
+	}
+	n.accept(serve, listener)
 	return d, nil
 }
 

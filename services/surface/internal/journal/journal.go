@@ -21,7 +21,7 @@ import (
 const (
 	// linger is how long a change waits for others. Most reservations so have a commit that writes nothing else.
 	linger = 10 * time.Millisecond
-	// busyLinger is that time once busyEndings have gathered, since more will follow.
+	// busyLinger is that time once busyEndings calls or connections have ended, since more will follow.
 	busyLinger  = 50 * time.Millisecond
 	busyEndings = 3
 	// foldFor is the longest run of refusals that becomes one event.
@@ -41,6 +41,7 @@ type Journal struct {
 	mu      sync.Mutex
 	changes store.Changes
 	since   time.Time // of the oldest change
+	then    []func()  // to call once the changes are written
 	runs    map[run]*auditv1.Event
 	held    held
 	lost    int64
@@ -79,10 +80,11 @@ func (j *Journal) Begin(ctx context.Context, write store.Write) (bool, error) {
 	return j.commits.Do(ctx, ask{write: &write})
 }
 
-// Note queues changes. They are retried until they are written.
-func (j *Journal) Note(changes store.Changes) {
+// Note queues changes. They are retried until they are written, and then is called after that. It must not block.
+func (j *Journal) Note(changes store.Changes, then ...func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.then = append(j.then, then...)
 	changes.Events = j.held.admit(changes.Events, func() {
 		j.lost++
 		j.dropped.Add(context.Background(), 1)
@@ -151,10 +153,11 @@ func (j *Journal) commit(ctx context.Context, asked []ask) ([]bool, error) {
 	}
 	j.mu.Lock()
 	var changes store.Changes
+	var then []func()
 	since := j.since
 	// A release cannot wait: a reservation may need the id that it frees.
 	if flush := len(reservations)+len(writes) < len(asked); flush || len(j.changes.Released) > 0 || j.due() {
-		changes, j.changes = j.changes, changes
+		changes, j.changes, then, j.then = j.changes, changes, j.then, nil
 	}
 	j.mu.Unlock()
 	results := make([]bool, len(asked))
@@ -162,12 +165,17 @@ func (j *Journal) commit(ctx context.Context, asked []ask) ([]bool, error) {
 		return results, nil
 	}
 	begun, made, err := j.store.Commit(ctx, changes, writes, reservations)
+	if err == nil {
+		for _, written := range then {
+			written()
+		}
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err != nil {
 		if changes.Len() > 0 {
 			changes.Append(j.changes)
-			j.changes, j.since = changes, since
+			j.changes, j.since, j.then = changes, since, append(then, j.then...)
 		}
 		return nil, err
 	}
@@ -222,7 +230,7 @@ func (j *Journal) Run(ctx context.Context) {
 // due reports whether the oldest change has waited out its time. It needs j.mu.
 func (j *Journal) due() bool {
 	waited := time.Since(j.since)
-	return waited >= busyLinger || waited >= linger && len(j.changes.Endings) < busyEndings
+	return waited >= busyLinger || waited >= linger && len(j.changes.Endings)+len(j.changes.Disconnects) < busyEndings
 }
 
 // overdue reports whether changes are due. For those that are not yet, it leaves a wake-up behind.

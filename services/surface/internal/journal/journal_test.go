@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -132,5 +133,22 @@ func TestOfTwinWritesOneBeginsUntilItsAnswerIsDelivered(t *testing.T) {
 		answer(write("e", "6"), true)
 		must(0, j.store.Purge(ctx, time.Hour, time.Hour))
 		begins(write("e", "7"), false)
+	})
+}
+
+func TestWhoeverWaitsForAChangeHearsOnlyOnceItIsWritten(t *testing.T) {
+	t.Parallel()
+	databasetest.Each(t, func(t *testing.T, config database.Config) {
+		j, db := withPage(t, config)
+		ctx, heard := t.Context(), 0
+		j.Note(store.Changes{Disconnects: []store.Disconnect{{PageSessionID: "p", Epoch: 2}}}, func() { heard++ })
+		must(db.Exec(ctx, `ALTER TABLE page_sessions RENAME TO away`))
+		if j.Flush(ctx) == nil || heard != 0 {
+			t.Fatalf("heard %d times of a change that cannot be written", heard)
+		}
+		must(db.Exec(ctx, `ALTER TABLE away RENAME TO page_sessions`))
+		if must(0, errors.Join(j.Flush(ctx), j.Flush(ctx))); heard != 1 {
+			t.Errorf("heard %d times", heard)
+		}
 	})
 }

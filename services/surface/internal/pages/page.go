@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/postern/postern/internal/fair"
@@ -25,6 +26,7 @@ type Page struct {
 	watch   watch
 	inbox   inbox
 	strays  budget // used by the reader alone
+	cut     atomic.Pointer[Closing]
 	// several and relays mean that it has the features Agents and Elsewhere, and judged that it has Policy and Calls.
 	several, relays, judged bool
 
@@ -151,6 +153,9 @@ func (p *Page) Close(why Closing) {
 		s.awaitNextDocument()
 	})
 }
+
+// Cut says that the connection has ended, and that Close may be long in coming. A call for the page does not wait for that.
+func (p *Page) Cut(why Closing) { p.cut.Store(&why) }
 
 // drain takes no more calls, and closes when the machine or ctx says so.
 func (p *Page) drain(ctx context.Context) {

@@ -105,13 +105,13 @@ func (s *state) hangUp() {
 func (s *state) closed() {
 	p, h := s.page, s.page.hub
 	h.unseat(p)
-	h.journal.Note(store.Changes{Disconnects: []store.Disconnect{{PageSessionID: p.session.ID, Epoch: p.epoch}}})
-	if s.hangUp(); len(s.agents) > 0 {
-		h.Go(func() {
-			h.signals.Post(signals.Moved, []byte(p.session.ID))
-			_ = h.journal.Flush(p.work()) // whoever lists the agents then finds this tab closed
-			p.agentsChanged()
-		})
+	left := store.Changes{Disconnects: []store.Disconnect{{PageSessionID: p.session.ID, Epoch: p.epoch}}}
+	if s.hangUp(); len(s.agents) == 0 {
+		h.journal.Note(left)
+	} else {
+		h.Go(func() { h.signals.Post(signals.Moved, []byte(p.session.ID)) })
+		// Whoever lists the agents must find this tab closed.
+		h.journal.Note(left, func() { h.Go(p.agentsChanged) })
 	}
 	for _, a := range s.agents {
 		forget(h, h.byAgent, a.ID, p)
@@ -139,8 +139,11 @@ func (s *state) arm() {
 
 func (s *state) tick() {
 	if s.armed = (time.Time{}); !s.lookAt.IsZero() && !s.now.Before(s.lookAt) {
-		s.lookAt = time.Time{}
-		s.page.checkSoon()
+		if s.lookAt = (time.Time{}); s.page.cut.Load() == nil || s.hungUp {
+			s.page.checkSoon()
+		} else {
+			s.lookAt = s.now.Add(checkIdle) // it is about to close
+		}
 	}
 	s.machine.Tick()
 }

@@ -32,6 +32,9 @@ func (h *Hub) Submit(ctx context.Context, request Call) envelope.CallStatus {
 	if p == nil {
 		return envelope.CallStatus{Away: true}
 	}
+	if why := p.cut.Load(); why != nil {
+		p.Close(*why)
+	}
 	c := newCall(ctx, p, request)
 	seen, repeated := c.status.read().Seen(request.WantsProgress), false
 	// A cancel can find it as soon as the hub has it, so the machine must have it by the end of the same step.

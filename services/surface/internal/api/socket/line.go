@@ -36,11 +36,12 @@ type line struct {
 	head  []byte        // the start of the frame that it is writing
 }
 
-// await returns once a read would not block.
-func (l *line) await() {
+// await returns once a read would not block, with the error that it would get.
+func (l *line) await() error {
 	l.reading.Lock()
-	_, _ = l.in.Peek(1) // the next read fails too
-	l.reading.Unlock()
+	defer l.reading.Unlock()
+	_, err := l.in.Peek(1)
+	return err
 }
 
 func (l *line) Read(into []byte) (int, error) {

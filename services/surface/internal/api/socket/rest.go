@@ -10,12 +10,14 @@ import "github.com/postern/postern/services/surface/internal/pages"
 var notYet = pages.Closing{Reason: "not yet"}
 
 // listen calls read once bytes have come. read goes on until it gets notYet, and is called again unless the socket is no longer open.
-func (s *socket) listen(read func() (open bool)) {
+// If the line is cut instead, cut comes before the read that says so.
+func (s *socket) listen(cut func(), read func() (open bool)) {
 	var turn func()
 	turn = func() {
 		for {
-			if s.idle() {
-				s.line.await()
+			if s.idle() && s.line.await() != nil {
+				_ = s.line.Close()
+				cut()
 			}
 			if !read() || s.hub.Go(turn) {
 				return

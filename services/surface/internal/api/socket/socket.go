@@ -75,7 +75,17 @@ func (s Server) Accept(w http.ResponseWriter, r *http.Request, session store.Pag
 	features, _ := wire.Strings(hello.Get("features"))
 	reloads := slices.Contains(features, pages.Reloads)
 	work := fair.Detach(ctx)
-	conn.listen(func() (open bool) {
+	// Thousands of sockets can end at once. Each is freed now, and the rest of its close waits for its turn, once.
+	waited := false
+	awaitTurn := func(why pages.Closing) {
+		if !waited {
+			waited = true
+			page.Cut(why)
+			conn.stopPinging()
+			_ = fair.Wait(work, fair.Closes) // if too many wait, it goes ahead
+		}
+	}
+	conn.listen(func() { awaitTurn(pages.Left) }, func() (open bool) {
 		for {
 			frame, why := conn.read()
 			if why == notYet {
@@ -85,9 +95,8 @@ func (s Server) Accept(w http.ResponseWriter, r *http.Request, session store.Pag
 				if conn.goingAway && reloads {
 					page.Receive(work, leaving)
 				}
-				// Thousands of sockets can end at once. Each is freed now; the rest of its close waits for its turn, and is never refused.
 				conn.Close(why)
-				_ = fair.Wait(work, fair.Closes)
+				awaitTurn(why)
 				page.Close(why)
 				return
 			}
@@ -199,4 +208,12 @@ func (s *socket) keepAlive(page *pages.Page, interval time.Duration) {
 			s.pinger.Reset(time.Until(due))
 		}
 	})
+}
+
+func (s *socket) stopPinging() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pinger != nil {
+		s.pinger.Stop()
+	}
 }

@@ -30,7 +30,7 @@ func echo(t *testing.T, start func(http.Handler) *httptest.Server) *httptest.Ser
 			t.Error(err)
 			return
 		}
-		conn.listen(func() bool {
+		conn.listen(func() {}, func() bool {
 			frame, why := conn.read()
 			for ; frame != nil; frame, why = conn.read() {
 				_ = conn.Write(frame.Raw())
