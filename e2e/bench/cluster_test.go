@@ -36,14 +36,14 @@ func startShared(b *testing.B, databaseURL string) (env []string, bus *server.Se
 }
 
 // startCluster runs two surface replicas and the other three services, each in a process of its own, on one NATS server.
-func startCluster(b *testing.B, databaseURL string) (replicas []gatewaytest.Gateway, bus *server.Server) {
+func startCluster(b *testing.B, binary, databaseURL string) (replicas []gatewaytest.Gateway, bus *server.Server) {
 	b.Helper()
 	env, bus := startShared(b, databaseURL)
-	serve(b, rig.Binary(b), tenants, env, "audit")
-	serve(b, rig.Binary(b), tenants, env, "continuity")
-	delegation, _ := serve(b, rig.Binary(b), tenants, env, "delegation")
+	serve(b, binary, tenants, env, "audit")
+	serve(b, binary, tenants, env, "continuity")
+	delegation, _ := serve(b, binary, tenants, env, "delegation")
 	for range 2 {
-		replica, _ := serve(b, rig.Binary(b), tenants, append(env, "POSTERN_DELEGATION_URL="+delegation.URL), "surface")
+		replica, _ := serve(b, binary, tenants, append(env, "POSTERN_DELEGATION_URL="+delegation.URL), "surface")
 		replicas = append(replicas, replica)
 	}
 	return replicas, bus
@@ -51,21 +51,21 @@ func startCluster(b *testing.B, databaseURL string) (replicas []gatewaytest.Gate
 
 // BenchmarkCluster sends every call to the replica that does not have its page.
 func BenchmarkCluster(b *testing.B) {
-	replicas, _ := startCluster(b, databasetest.Postgres(b).URL)
+	replicas, _ := startCluster(b, rig.Binary(b), databasetest.Postgres(b).URL)
 	measureCalls(b, replicas...)
 }
 
 // BenchmarkClusterByUser shows what it saves to send an agent to its page's replica: with no proxy, and through Traefik with and without the rules for that.
 func BenchmarkClusterByUser(b *testing.B) {
 	b.Run("direct", func(b *testing.B) {
-		replicas, _ := startCluster(b, databasetest.Postgres(b).URL)
+		replicas, _ := startCluster(b, rig.Binary(b), databasetest.Postgres(b).URL)
 		f := newFleet(b, pageCount, replicas...)
 		slices.Reverse(replicas) // a call goes to the gateway after its page's
 		f.measure(replicas...)
 	})
 	for _, files := range [][]string{{"routes.yml"}, {"routes.yml", "by-user.yml"}} {
 		b.Run(files[len(files)-1], func(b *testing.B) {
-			replicas, _ := startCluster(b, databasetest.Postgres(b).URL)
+			replicas, _ := startCluster(b, rig.Binary(b), databasetest.Postgres(b).URL)
 			proxy := replicas[0]
 			proxy.URL = rig.Traefik(b, replicas[0].URL, replicas[1].URL, files...)
 			proxy.Eventually("the proxy is up", func() bool { return proxy.Do("GET", "/health", nil).Status == http.StatusOK })
@@ -84,7 +84,7 @@ func BenchmarkReplica(b *testing.B) {
 // BenchmarkClusterCost counts what a call that crosses replicas asks of PostgreSQL and NATS, chores included, alone and among others.
 func BenchmarkClusterCost(b *testing.B) {
 	var counted sqlCounter
-	replicas, bus := startCluster(b, counted.before(b, databasetest.Postgres(b).URL))
+	replicas, bus := startCluster(b, rig.Binary(b), counted.before(b, databasetest.Postgres(b).URL))
 	f := newFleet(b, 4*callerCount, replicas...)
 	counts := func() [4]float64 {
 		stats, err := bus.Varz(nil)

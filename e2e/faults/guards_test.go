@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/postern/postern/e2e/internal/rig"
 )
 
 // guard is something that a promise rests on, and an edit that takes it out.
@@ -22,13 +24,10 @@ type guard struct {
 
 var guards = slices.Concat(callGuards, accountGuards, storageGuards, shortcutGuards)
 
-func (g guard) removed(t *testing.T) sources {
+func (g guard) removed(t *testing.T) rig.Sources {
 	t.Helper()
-	text := source(t, g.file)
-	if !strings.Contains(text, g.old) {
-		t.Fatalf("%s no longer has %q, so %s cannot be taken out: update the edit", g.file, g.old, g.name)
-	}
-	edited := sources{g.file: strings.ReplaceAll(text, g.old, g.new)}
+	edited := rig.Sources{}
+	edited.Replace(t, g.file, g.old, g.new)
 	if g.added != "" {
 		edited[strings.TrimSuffix(g.file, ".go")+"_unguarded.go"] = g.added
 	}
@@ -47,7 +46,7 @@ func TestWithoutAGuardTheRoundFails(t *testing.T) {
 		t.Run(g.name, func(t *testing.T) {
 			var found findings
 			p := plan{
-				seed: cmp.Or(*seed, 1), binary: g.removed(t).build(t), only: regexp.MustCompile(g.faults), longest: 800 * time.Millisecond, calm: 500,
+				seed: cmp.Or(*seed, 1), binary: g.removed(t).Build(t), only: regexp.MustCompile(g.faults), longest: 800 * time.Millisecond, calm: 500,
 				// Some checks come only at the end. Far longer than the single binary needs, so that late is not taken for lost.
 				settle: 20 * time.Second,
 				enough: func(r *round) bool { return found.count(g.breaks) > 0 || r.faults >= 12 },

@@ -1,12 +1,9 @@
 package faults_test
 
 import (
-	"encoding/json"
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,41 +14,6 @@ import (
 	"github.com/postern/postern/e2e/internal/rig"
 )
 
-// sources are edited copies of Postern's files, by their path in the repository. The shipped program has no switch for any of this.
-type sources map[string]string
-
-func source(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(rig.Root(), path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
-// build compiles postern with these files in the place of the real ones.
-func (s sources) build(t *testing.T) string {
-	t.Helper()
-	dir, replace := t.TempDir(), map[string]string{}
-	write := func(name, text string) string {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return filepath.Join(dir, name)
-	}
-	for path, text := range s {
-		replace[filepath.Join(rig.Root(), path)] = write(strconv.Itoa(len(replace)), text)
-	}
-	overlay, _ := json.Marshal(map[string]any{"Replace": replace})
-	binary := filepath.Join(dir, "postern")
-	cmd := exec.Command("go", "build", "-overlay", write("overlay.json", string(overlay)), "-o", binary, "./cmd/postern")
-	cmd.Dir = rig.Root()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("the edited source does not build: %v\n%s", err, out)
-	}
-	return binary
-}
-
 var (
 	readsClock    = regexp.MustCompile(`\btime\.(Now|Since|Until)\b`)
 	packageClause = regexp.MustCompile(`(?m)^package \w+$`)
@@ -59,13 +21,13 @@ var (
 
 // buildSkewed gives every use of the clock in Postern's own code to testdata/skew.go.
 func buildSkewed(t *testing.T) string {
-	edited := sources{"internal/skew/skew.go": source(t, "e2e/faults/testdata/skew.go")}
+	edited := rig.Sources{"internal/skew/skew.go": rig.Source(t, "e2e/faults/testdata/skew.go")}
 	for _, folder := range []string{"internal", "services"} {
 		err := fs.WalkDir(os.DirFS(rig.Root()), folder, func(path string, _ fs.DirEntry, err error) error {
 			if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 				return err
 			}
-			before := source(t, path)
+			before := rig.Source(t, path)
 			text := strings.ReplaceAll(readsClock.ReplaceAllString(before, "skewedClock.$1"), "timestamppb.Now()", "timestamppb.New(skewedClock.Now())")
 			if text == before {
 				return err
@@ -80,7 +42,7 @@ func buildSkewed(t *testing.T) string {
 			t.Fatal(err)
 		}
 	}
-	binary := edited.build(t)
+	binary := edited.Build(t)
 
 	t.Run("the clock is skewed", func(t *testing.T) {
 		t.Setenv(skewVariable, "-3")

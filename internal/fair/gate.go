@@ -26,7 +26,7 @@ const (
 	littleRate, littleBurst = 500, 64
 	// littleSockets is that rate for the beginnings and the ends of pages' sockets, which cost several calls each.
 	littleSockets = 100
-	// dropsPerTick spreads out the refusals of work that arrived all at once, since they cost time too.
+	// dropsPerTick spreads out a line's refusals of work that arrived all at once, since they cost time too.
 	dropsPerTick = 2
 	// unproven starts the name of a queue whose requests have shown no known secret. No tenant's id has a control character.
 	unproven = "\n"
@@ -180,22 +180,19 @@ func (g *Gate) release(now time.Time) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.pace.adjust()
-	// The pace can fall very low on a machine that is starved from outside. A line that has only fallen behind must still catch up.
 	g.turns = slices.DeleteFunc(g.turns, func(l *line) bool {
+		// The pace can fall very low on a machine that is starved from outside. A line that has only fallen behind must still catch up.
 		for len(l.waiters) > 0 && len(l.waiters) <= int(l.little.Limit()) && l.little.AllowN(now, 1) {
 			l.next(true)
 		}
+		for drops := 0; drops < dropsPerTick && len(l.waiters) > 0 && now.Sub(l.waiters[0].since) > l.patience; drops++ {
+			l.next(false)
+		}
 		return len(l.waiters) == 0
 	})
-	for drops := 0; len(g.turns) > 0; {
+	for len(g.turns) > 0 && g.pace.take(now) {
 		l := g.turns[0]
-		overdue := now.Sub(l.waiters[0].since) > l.patience && drops < dropsPerTick
-		if overdue {
-			drops++
-		} else if !g.pace.take(now) {
-			break
-		}
-		l.next(!overdue)
+		l.next(true)
 		if g.turns = g.turns[1:]; len(l.waiters) > 0 {
 			g.turns = append(g.turns, l)
 		}

@@ -1,0 +1,104 @@
+package bench_test
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/e2e/internal/rig"
+	"github.com/postern/postern/internal/database/databasetest"
+	"github.com/postern/postern/internal/gatewaytest"
+)
+
+// unchecked is Postern's source with each token checked only once.
+func unchecked(t testing.TB) rig.Sources {
+	const client = "services/surface/internal/delegationclient/client"
+	edited := rig.Sources{client + "_unchecked.go": `package delegationclient
+		import ("context"; "sync")
+		var known sync.Map
+		func (c *Client) once(ctx context.Context, q question) (Session, error) {
+			if session, ok := known.Load(q); ok { return session.(Session), nil }
+			session, err := c.questions.Do(ctx, q)
+			if err == nil { known.Store(q, session) }
+			return session, err
+		}`}
+	edited.Replace(t, client+".go", "c.questions.Do(ctx, question{hash:", "c.once(ctx, question{hash:")
+	return edited
+}
+
+// unrecorded keeps only the reservation: an invoke gets no ending, and so no audit entry.
+func unrecorded(t testing.TB) rig.Sources {
+	edited := unchecked(t)
+	edited.Replace(t, "services/surface/internal/journal/journal.go", "j.then = append(j.then, then...)", "j.then, changes.Endings = append(j.then, then...), nil")
+	return edited
+}
+
+// unstored writes nothing at all for an invoke.
+func unstored(t testing.TB) rig.Sources {
+	edited := unrecorded(t)
+	edited.Replace(t, "services/surface/internal/journal/journal.go", "j.commits.Do(ctx, ask{reservation: &reservation})", "true, error(nil)")
+	return edited
+}
+
+func TestTheEditsOfBenchmarkLimitsStillApply(t *testing.T) { unstored(t) }
+
+// BenchmarkLimits shows what any speeding up of a part could gain at most, with builds that leave the part out and so break the guarantees.
+// They and the server that POSTERN_BENCH_OTHER names are loaded in short turns, so that the machine's drift falls on all alike.
+func BenchmarkLimits(b *testing.B) {
+	floor := os.Getenv("POSTERN_BENCH_OTHER")
+	if floor == "" {
+		b.Skip("set POSTERN_BENCH_OTHER to the server to compare with")
+	}
+	builds := [][2]string{{"whole", rig.Binary(b)}, {"unchecked", unchecked(b).Build(b)}, {"unrecorded", unrecorded(b).Build(b)}, {"unstored", unstored(b).Build(b)}}
+	single := func(b *testing.B, binary string, env ...string) []gatewaytest.Gateway {
+		g, _ := serve(b, binary, tenants, env)
+		return []gatewaytest.Gateway{g}
+	}
+	for _, layout := range []string{"single", "replica", "cluster"} {
+		b.Run(layout, func(b *testing.B) {
+			servers := [][]gatewaytest.Gateway{single(b, floor)}
+			for _, build := range builds {
+				var gateways []gatewaytest.Gateway
+				switch layout {
+				case "single":
+					gateways = single(b, build[1])
+				case "replica":
+					env, _ := startShared(b, databasetest.Postgres(b).URL)
+					gateways = single(b, build[1], env...)
+				default:
+					gateways, _ = startCluster(b, build[1], databasetest.Postgres(b).URL)
+				}
+				servers = append(servers, gateways)
+			}
+			b.ReportMetric(0, "ns/op")
+			for i, ratio := range inTurns(b, servers) {
+				b.ReportMetric(ratio, builds[i][0])
+			}
+		})
+	}
+}
+
+// inTurns returns, for each server but the first, the median of its rate over the first's.
+func inTurns(b *testing.B, servers [][]gatewaytest.Gateway) (medians []float64) {
+	const rounds, turn, rest = 7, 1500 * time.Millisecond, 200 * time.Millisecond
+	fleets, ratios := make([]*fleet, len(servers)), make([][]float64, len(servers))
+	for i, gateways := range servers {
+		fleets[i] = newFleet(b, pageCount, gateways...)
+		fleets[i].load(callerCount, turn, gateways...)
+	}
+	for range rounds {
+		var rates []float64
+		for i, f := range fleets {
+			began := time.Now()
+			rates = append(rates, float64(len(f.load(callerCount, turn, servers[i]...)))/time.Since(began).Seconds())
+			ratios[i] = append(ratios[i], rates[i]/rates[0])
+			time.Sleep(rest) // for the audit log to catch up
+		}
+	}
+	for _, each := range ratios[1:] {
+		slices.Sort(each)
+		medians = append(medians, each[rounds/2])
+	}
+	return medians
+}
