@@ -39,21 +39,10 @@ func TestHelmTestTakesItsTenantFromTheValues(t *testing.T) {
 }
 
 func TestConformanceFailsWhereGuardsAreTakenOut(t *testing.T) {
-	dir, replace := t.TempDir(), map[string]string{}
-	for file, edit := range map[string][2]string{
-		"services/surface/internal/store/migrations/0001_surface.sql": {"CREATE UNIQUE INDEX invokes_once", "CREATE INDEX invokes_once"},
-		"services/continuity/internal/tasks/rules.go":                 {` || !matches(task, h):`, `:`},
-	} {
-		path := filepath.Join(rig.Root(), file)
-		contains(t, read(t, path), edit[0])
-		replace[path] = write(t, filepath.Join(dir, filepath.Base(file)), strings.ReplaceAll(read(t, path), edit[0], edit[1]))
-	}
-	overlay, err := json.Marshal(map[string]any{"Replace": replace})
-	check(t, err)
-	unguarded := filepath.Join(dir, "postern")
-	goBuild(t, "-overlay", write(t, filepath.Join(dir, "overlay.json"), string(overlay)), "-o", unguarded, "./cmd/postern")
-
-	demo := rig.StartDemoOf(t, unguarded)
+	unguarded := rig.Sources{}
+	unguarded.Replace(t, "services/surface/internal/store/migrations/0001_surface.sql", "CREATE UNIQUE INDEX invokes_once", "CREATE INDEX invokes_once")
+	unguarded.Replace(t, "services/continuity/internal/tasks/rules.go", ` || !matches(task, h):`, `:`)
+	demo := rig.StartDemoOf(t, unguarded.Build(t))
 	output := conformance(t, rig.Binary(t), demo).Exits(1).Stdout()
 	causes := regexp.MustCompile(`(?m)^ +\S.*`).FindAllString(output, -1)
 	if want := []string{"      a save by the former holder was accepted", "      the repeat ran"}; !slices.Equal(causes, want) {

@@ -1,5 +1,5 @@
 // Package journal writes down what happens to calls. Only a reservation, and some beginnings of writes, wait for the disk;
-// everything else is gathered for a moment, and then written together.
+// everything else is gathered for a moment, and then written together, in a transaction that holds up no reservation on PostgreSQL.
 package journal
 
 import (
@@ -19,11 +19,13 @@ import (
 )
 
 const (
-	// linger is how long a change waits for others. Most reservations so have a commit that writes nothing else.
+	// linger is how long a change waits for others.
 	linger = 10 * time.Millisecond
 	// busyLinger is that time once busyEndings calls or connections have ended, since more will follow.
 	busyLinger  = 50 * time.Millisecond
 	busyEndings = 3
+	// maxBehind is how long a change may be unwritten before reservations wait for it.
+	maxBehind = time.Second
 	// foldFor is the longest run of refusals that becomes one event.
 	foldFor = time.Second
 	// maxDeliveries bounds those that wait through an outage. An answer of which nothing is noted counts as lost.
@@ -36,18 +38,21 @@ type Journal struct {
 	log     *slog.Logger
 	dropped metric.Int64Counter
 	commits *batch.Batcher[ask, bool]
+	flushes *batch.Batcher[struct{}, struct{}]
 	wake    chan struct{}
 
 	mu      sync.Mutex
 	changes store.Changes
 	since   time.Time // of the oldest change
 	then    []func()  // to call once the changes are written
-	runs    map[run]*auditv1.Event
-	held    held
-	lost    int64
+	// releases counts those that are not yet written, also while they are being.
+	releases int
+	runs     map[run]*auditv1.Event
+	held     held
+	lost     int64
 }
 
-// ask is a reservation, or the beginning of a write. With neither, it asks for all changes to be written.
+// ask is a reservation, or the beginning of a write.
 type ask struct {
 	reservation *store.Reservation
 	write       *store.Write
@@ -58,7 +63,7 @@ type run struct{ session, code string }
 // New returns a Journal. dropped counts the events that it had no room for.
 func New(s *store.Store, log *slog.Logger, dropped metric.Int64Counter) *Journal {
 	j := &Journal{store: s, log: log, dropped: dropped, wake: make(chan struct{}, 1), runs: map[run]*auditv1.Event{}}
-	j.commits = batch.New(512, database.Timeout, j.commit)
+	j.commits, j.flushes = batch.New(512, database.Timeout, j.commit), batch.New(512, database.Timeout, j.flush)
 	return j
 }
 
@@ -97,6 +102,7 @@ func (j *Journal) Note(changes store.Changes, then ...func()) {
 		j.nudge()
 	}
 	j.changes.Append(changes)
+	j.releases += len(changes.Released)
 }
 
 // Audit queues one event.
@@ -142,61 +148,74 @@ func (j *Journal) endRuns() {
 }
 
 func (j *Journal) commit(ctx context.Context, asked []ask) ([]bool, error) {
+	if j.behind() {
+		if err := j.Flush(ctx); err != nil {
+			return nil, err
+		}
+	}
 	var reservations []store.Reservation
 	var writes []store.Write
 	for _, a := range asked {
 		if a.reservation != nil {
 			reservations = append(reservations, *a.reservation)
-		} else if a.write != nil {
+		} else {
 			writes = append(writes, *a.write)
 		}
 	}
-	j.mu.Lock()
-	var changes store.Changes
-	var then []func()
-	since := j.since
-	// A release cannot wait: a reservation may need the id that it frees.
-	if flush := len(reservations)+len(writes) < len(asked); flush || len(j.changes.Released) > 0 || j.due() {
-		changes, j.changes, then, j.then = j.changes, changes, j.then, nil
-	}
-	j.mu.Unlock()
-	results := make([]bool, len(asked))
-	if len(reservations)+len(writes)+changes.Len() == 0 {
-		return results, nil
-	}
-	begun, made, err := j.store.Commit(ctx, changes, writes, reservations)
-	if err == nil {
-		for _, written := range then {
-			written()
-		}
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
+	begun, made, err := j.store.Reserve(ctx, writes, reservations)
 	if err != nil {
-		if changes.Len() > 0 {
-			changes.Append(j.changes)
-			j.changes, j.since, j.then = changes, since, append(then, j.then...)
-		}
 		return nil, err
 	}
-	j.held.release(changes.Events)
+	results := make([]bool, len(asked))
 	for i, a := range asked {
 		if a.reservation != nil {
 			results[i], made = made[0], made[1:]
-		} else if a.write != nil {
+		} else {
 			results[i], begun = begun[0], begun[1:]
 		}
 	}
 	return results, nil
 }
 
+// behind reports whether changes must be written before another reservation is: it may need the id that one of them frees,
+// and calls must stop when their endings cannot be written.
+func (j *Journal) behind() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.releases > 0 || j.changes.Len() > 0 && time.Since(j.since) > maxBehind
+}
+
+func (j *Journal) flush(ctx context.Context, waiting []struct{}) ([]struct{}, error) {
+	j.mu.Lock()
+	changes, since, then := j.changes, j.since, j.then
+	j.changes, j.then = store.Changes{}, nil
+	if j.mu.Unlock(); changes.Len() == 0 {
+		return waiting, nil
+	}
+	err := j.store.Apply(ctx, changes)
+	j.mu.Lock()
+	if err != nil {
+		defer j.mu.Unlock()
+		changes.Append(j.changes)
+		j.changes, j.since, j.then = changes, since, append(then, j.then...)
+		return nil, err
+	}
+	j.held.release(changes.Events)
+	j.releases -= len(changes.Released)
+	j.mu.Unlock()
+	for _, written := range then {
+		written()
+	}
+	return waiting, nil
+}
+
 // Flush returns once everything noted so far is written.
 func (j *Journal) Flush(ctx context.Context) error {
-	_, err := j.commits.Do(ctx, ask{})
+	_, err := j.flushes.Do(ctx, struct{}{})
 	return err
 }
 
-// Run writes what no reservation takes along, until ctx ends.
+// Run writes the changes as they fall due, until ctx ends.
 func (j *Journal) Run(ctx context.Context) {
 	tick := time.NewTicker(foldFor)
 	defer tick.Stop()
@@ -227,18 +246,19 @@ func (j *Journal) Run(ctx context.Context) {
 	}
 }
 
-// due reports whether the oldest change has waited out its time. It needs j.mu.
-func (j *Journal) due() bool {
-	waited := time.Since(j.since)
-	return waited >= busyLinger || waited >= linger && len(j.changes.Endings)+len(j.changes.Disconnects) < busyEndings
-}
-
-// overdue reports whether changes are due. For those that are not yet, it leaves a wake-up behind.
+// overdue reports whether the oldest change has waited out its time. If it has yet to, a wake-up is left behind.
 func (j *Journal) overdue() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.changes.Len() == 0 || j.due() {
-		return j.changes.Len() > 0
+	if j.changes.Len() == 0 {
+		return false
+	}
+	wait := linger
+	if len(j.changes.Endings)+len(j.changes.Disconnects) >= busyEndings {
+		wait = busyLinger
+	}
+	if time.Since(j.since) >= wait {
+		return true
 	}
 	j.nudge()
 	return false

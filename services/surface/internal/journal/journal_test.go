@@ -53,7 +53,7 @@ func TestEachCallOfABatchIsJudgedByItself(t *testing.T) {
 	databasetest.Each(t, func(t *testing.T, config database.Config) {
 		j, db := withPage(t, config)
 		ctx := t.Context()
-		_, made, err := j.store.Commit(ctx, store.Changes{}, nil, []store.Reservation{
+		_, made, err := j.store.Reserve(ctx, nil, []store.Reservation{
 			reservation("a", "9", "first", 2), reservation("stale", "8", "first", 1), reservation("b", "9", "seated", 2),
 			reservation("blind", "7", "undescribed", 2), reservation("gone", "6", "moved", 2), reservation("stranger", "5", "nobody", 2),
 			reservation("c", "4", "first", 2), reservation("twin", "4", "first", 2), reservation("d", "3", "first", 2),
@@ -149,6 +149,25 @@ func TestWhoeverWaitsForAChangeHearsOnlyOnceItIsWritten(t *testing.T) {
 		must(db.Exec(ctx, `ALTER TABLE away RENAME TO page_sessions`))
 		if must(0, errors.Join(j.Flush(ctx), j.Flush(ctx))); heard != 1 {
 			t.Errorf("heard %d times", heard)
+		}
+	})
+}
+
+func TestNothingIsReservedWhileEndingsCannotBeWritten(t *testing.T) {
+	t.Parallel()
+	databasetest.Each(t, func(t *testing.T, config database.Config) {
+		j, db := withPage(t, config)
+		ctx := t.Context()
+		must(j.Reserve(ctx, reservation("a", "1", "first", 2)))
+		must(db.Exec(ctx, `ALTER TABLE outbox RENAME TO away`))
+		j.Note(store.Changes{Endings: []store.Ending{ending("a", "completed", "")}})
+		time.Sleep(maxBehind)
+		if made, err := j.Reserve(ctx, reservation("b", "2", "first", 2)); made || err == nil {
+			t.Fatalf("made is %v, and the error %v", made, err)
+		}
+		must(db.Exec(ctx, `ALTER TABLE away RENAME TO outbox`))
+		if !must(j.Reserve(ctx, reservation("c", "2", "first", 2))) {
+			t.Error("the id is not free")
 		}
 	})
 }

@@ -86,17 +86,9 @@ var reserve = database.Set{
 		WHERE ` + reservable("r.page", "r.agent", "r.epoch") + ` IS NOT NULL ON CONFLICT DO NOTHING RETURNING call_id`,
 }
 
-// Commit applies changes, begins writes and makes reservations in one transaction. It reports which were begun, and which were made.
-// Calls must not overlap.
-func (s *Store) Commit(ctx context.Context, changes Changes, writes []Write, reservations []Reservation) (begun, made []bool, _ error) {
-	queued := s.digests.take()
-	err := s.db.WriteByKey(ctx, func(tx *database.Tx) (err error) {
-		if begun, err = s.beginWrites(tx, slices.Concat(queued, writes)); err != nil {
-			return err
-		}
-		if err := s.apply(ctx, tx, changes, reservations...); err != nil {
-			return err
-		}
+// Reserve begins writes and makes reservations in one transaction. It reports which were begun, and which were made.
+func (s *Store) Reserve(ctx context.Context, writes []Write, reservations []Reservation) (begun, made []bool, _ error) {
+	begun, err := s.withWrites(ctx, writes, nil, func(tx *database.Tx) (err error) {
 		made, err = execInOrder(tx, reserve, reservations, func(a, b Reservation) int {
 			return cmp.Or(cmp.Compare(a.Intent.GetRequestId(), b.Intent.GetRequestId()), cmp.Compare(a.Intent.GetSessionId(), b.Intent.GetSessionId()))
 		}, func(r Reservation) ([]any, error) {
@@ -105,15 +97,17 @@ func (s *Store) Commit(ctx context.Context, changes Changes, writes []Write, res
 		})
 		return err
 	})
-	if s.digests.settle(queued, changes.Deliveries, err); err != nil {
-		return nil, nil, err
-	}
-	return begun[len(queued):], made, nil
+	return begun, made, err
 }
 
-// apply is told of the reservations that will follow in its transaction.
-func (s *Store) apply(ctx context.Context, tx *database.Tx, c Changes, reservations ...Reservation) error {
-	if err := s.lockInvokes(tx, c, reservations); err != nil {
+// Apply writes changes in one transaction.
+func (s *Store) Apply(ctx context.Context, changes Changes) error {
+	_, err := s.withWrites(ctx, nil, changes.Deliveries, func(tx *database.Tx) error { return s.apply(ctx, tx, changes) })
+	return err
+}
+
+func (s *Store) apply(ctx context.Context, tx *database.Tx, c Changes) error {
+	if err := s.lockInvokes(tx, c); err != nil {
 		return err
 	}
 	if _, err := tx.ExecEach(releaseInvoke, arguments(c.Released, func(id string) []any { return []any{id} })); err != nil {

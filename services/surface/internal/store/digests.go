@@ -1,9 +1,13 @@
 package store
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/postern/postern/internal/database"
 )
 
 // maxQueued bounds the writes that wait for a commit while the disk is full.
@@ -12,6 +16,9 @@ const maxQueued = 4096
 // digests has every digest that the table of unanswered writes may have. Only the one process of a SQLite file can know that.
 // A write whose digest is not among them has no twin, so its row can go with a later commit: at the latest, that of its reservation.
 type digests struct {
+	// committing keeps a reservation or a delivery from overtaking the commit that has taken its write.
+	committing sync.Mutex
+
 	mu     sync.Mutex
 	known  map[string]digestUse
 	queued []Write
@@ -23,7 +30,7 @@ type digestUse struct {
 	twinned bool
 }
 
-// BeginLater reports whether a write is sure to have no twin, and if so has the next Commit put it on record.
+// BeginLater reports whether a write is sure to have no twin, and if so has the next Reserve or Apply put it on record.
 func (s *Store) BeginLater(w Write) bool {
 	d := &s.digests
 	if s.db.Shared() {
@@ -37,6 +44,25 @@ func (s *Store) BeginLater(w Write) bool {
 		d.queued = append(d.queued, w)
 	}
 	return !twinned
+}
+
+// withWrites runs a transaction that starts by beginning writes, and those that were queued. It reports which of the former were begun.
+func (s *Store) withWrites(ctx context.Context, writes []Write, deliveries []Delivery, rest func(*database.Tx) error) (begun []bool, _ error) {
+	if !s.db.Shared() {
+		s.digests.committing.Lock()
+		defer s.digests.committing.Unlock()
+	}
+	queued := s.digests.take()
+	err := s.db.WriteByKey(ctx, func(tx *database.Tx) (err error) {
+		if begun, err = s.beginWrites(tx, slices.Concat(queued, writes)); err != nil {
+			return err
+		}
+		return rest(tx)
+	})
+	if s.digests.settle(queued, deliveries, err); err != nil {
+		return nil, err
+	}
+	return begun[len(queued):], nil
 }
 
 func (d *digests) take() (queued []Write) {

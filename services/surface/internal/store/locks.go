@@ -12,13 +12,8 @@ import (
 //
 // A purge passes over the rows that are locked.
 
-// lockInvokes locks every row that changes will touch, and those whose request ids the reservations repeat:
-// an insert waits for a transaction that has changed the row with which it conflicts.
-func (s *Store) lockInvokes(tx *database.Tx, c Changes, reservations []Reservation) error {
-	// Inserts alone are in order, and lock no row that is there.
-	if !s.db.Shared() || c.Len() == 0 {
-		return nil
-	}
+// lockInvokes locks every row that changes will touch. A reservation may wait for one, and holds nothing for which they could wait.
+func (s *Store) lockInvokes(tx *database.Tx, c Changes) error {
 	ids := append([]string{}, c.Released...)
 	for _, approval := range c.Approvals {
 		ids = append(ids, approval.CallID)
@@ -29,16 +24,10 @@ func (s *Store) lockInvokes(tx *database.Tx, c Changes, reservations []Reservati
 	for _, ending := range c.Endings {
 		ids = append(ids, ending.Event.GetId())
 	}
-	requests, sessions := make([]string, len(reservations)), make([]string, len(reservations))
-	for i, r := range reservations {
-		requests[i], sessions[i] = r.Intent.GetRequestId(), r.Intent.GetSessionId()
-	}
-	if len(ids)+len(requests) == 0 {
+	if !s.db.Shared() || len(ids) == 0 {
 		return nil
 	}
-	_, err := tx.Exec(`SELECT 1 FROM invokes WHERE call_id = ANY($1::text[] || ARRAY(
-		SELECT (SELECT call_id FROM invokes WHERE request_id = r.request AND session_id = r.session) FROM unnest($2::text[], $3::text[]) AS r (request, session)))
-		ORDER BY call_id {lock}`, ids, requests, sessions)
+	_, err := tx.Exec(`SELECT 1 FROM invokes WHERE call_id {in $1} ORDER BY call_id {lock}`, ids)
 	return err
 }
 

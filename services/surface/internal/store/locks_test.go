@@ -33,23 +33,17 @@ func TestACommitLocksRowsInOneOrder(t *testing.T) {
 	}
 	s := &Store{db: db, Outbox: &outbox.Outbox{}}
 	asked := []Approval{{CallID: "b"}}
-	repeat := Reservation{&auditv1.Event{Id: "c", RequestId: "a", SessionId: "s", PageSessionId: "a"}, 1}
 	for _, c := range []struct {
 		name, table, key string
 		changes          Changes
-		reservations     []Reservation
 	}{
-		{"two tabs close", "page_sessions", "id", Changes{Disconnects: []Disconnect{{"b", 1}, {"a", 1}}}, nil},
-		{"two invokes change", "invokes", "call_id", Changes{Approvals: asked, Judgements: []Judgement{{Intent: &auditv1.Event{Id: "a"}}}}, nil},
-		{"one changes and one is repeated", "invokes", "call_id", Changes{Approvals: asked}, []Reservation{repeat}},
+		{"two tabs close", "page_sessions", "id", Changes{Disconnects: []Disconnect{{"b", 1}, {"a", 1}}}},
+		{"two invokes change", "invokes", "call_id", Changes{Approvals: asked, Judgements: []Judgement{{Intent: &auditv1.Event{Id: "a"}}}}},
 	} {
 		committed := make(chan error, 1)
 		if err := db.Write(ctx, func(tx *database.Tx) error {
 			_, err := tx.Exec(`UPDATE ` + c.table + ` SET ` + c.key + ` = 'a' WHERE ` + c.key + ` = 'a'`)
-			go func() {
-				_, _, err := s.Commit(ctx, c.changes, nil, c.reservations)
-				committed <- err
-			}()
+			go func() { committed <- s.Apply(ctx, c.changes) }()
 			for waits := false; err == nil && !waits; {
 				err = tx.Query(`SELECT EXISTS (SELECT 1 FROM pg_locks WHERE NOT granted AND transactionid = pg_current_xact_id()::xid), pg_sleep(0.01)::text`).Scan(&waits, new(string))
 			}
