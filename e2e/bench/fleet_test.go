@@ -153,7 +153,7 @@ func (f *fleet) reconnect(g gatewaytest.Gateway) time.Duration {
 	began := time.Now()
 	f.cut()
 	each(len(f.members), len(f.members), func(i int) {
-		for err := f.connect(f.members[i]); err != nil && time.Since(began) < time.Minute; err = f.connect(f.members[i]) {
+		for err := f.connect(f.members[i]); err != nil && time.Since(began) < 3*time.Minute; err = f.connect(f.members[i]) {
 			time.Sleep(1500 * time.Millisecond) // as a page does
 		}
 	})

@@ -69,6 +69,9 @@ func besideNoise(b *testing.B, newDatabase func(testing.TB) database.Config, tro
 	cmd := exec.Command(rig.Need(b, "nice"), "-n", "19", os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkNoise$", "-test.benchtime=1x")
 	cmd.Env = rig.Env(noiseVariable + "=" + trouble + " " + g.URL)
 	noise := rig.Start(b, cmd)
+	for !noise.Exited() && !strings.Contains(noise.Stdout(), "noise ready") { // which can take minutes
+		time.Sleep(100 * time.Millisecond)
+	}
 	noise.Expect(`noise ready`)
 	quiet := warmFleet(b, g)
 	if trouble == damagedLog {

@@ -1,8 +1,6 @@
 package deploy_test
 
 import (
-	"encoding/json"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
