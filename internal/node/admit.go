@@ -40,7 +40,11 @@ func (n *Node) admit(next http.Handler) http.Handler {
 		}
 		tenant, kind := n.sender(r)
 		ctx := n.gate.For(r.Context(), tenant)
-		if !connOf(r).hadTurn.Swap(false) && n.turns.wait(ctx, kind, n.settings) != nil {
+		turn := connOf(r).turn.Swap(nil)
+		if turn == nil {
+			turn = new(n.turns.wait(ctx, kind, n.settings))
+		}
+		if *turn != nil {
 			refuse(w, r, fair.ErrBusy.Message)
 			return
 		}

@@ -67,9 +67,9 @@ type countedConn struct {
 	excess bool
 	// left means that the peer has gone, and ended that Close was called.
 	left, ended atomic.Bool
-	// early is what the lobby has read, and hadTurn means that the first request has waited there.
-	early   []byte
-	hadTurn atomic.Bool
+	// early is what the lobby has read, and turn how the first request's wait there ended.
+	early []byte
+	turn  atomic.Pointer[error]
 }
 
 func (c *countedConn) Read(into []byte) (int, error) {

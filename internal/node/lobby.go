@@ -1,27 +1,26 @@
 package node
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"fmt"
 	"net"
+	"net/http"
+	"sync"
 	"time"
 
 	"github.com/postern/postern/internal/fair"
 	"github.com/postern/postern/internal/httpio"
 )
 
-const (
-	// pageRequest is how a page's connection starts. Its token follows.
-	pageRequest = "GET /surface?token="
-	// firstBytes has room for both.
-	firstBytes = 96
-	// usualHead has room for the rest of a browser's request.
-	usualHead = 2 << 10
-)
+// No whole request is as short as firstBytes. A head that is longer than usualHead is left to net/http.
+const firstBytes, usualHead = 16, 2 << 10
 
-// lobby is a listener at which a page's connection waits for its turn before net/http has it. There it would wait with
-// ten times the memory, and thousands that arrive at once would hold up every tenant while that is allocated and collected.
+var heads = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualHead) }}
+
+// lobby is a listener at which a connection's first request waits for its turn before net/http has it. There it would wait with
+// several times the memory, and thousands that arrive at once would hold up every tenant while that is allocated and collected.
 type lobby struct {
 	*cappedListener
 	node     *Node
@@ -54,35 +53,55 @@ func (l *lobby) receive() {
 }
 
 func (l *lobby) hold(conn *countedConn) {
-	defer context.AfterFunc(l.open, func() { _ = conn.Close() })()
-	first := make([]byte, firstBytes)
-	_ = conn.SetReadDeadline(time.Now().Add(httpio.SlowPeer)) // net/http sets its own
-	size, err := conn.Read(first)
-	if err != nil {
+	stop := context.AfterFunc(l.open, func() { _ = conn.Close() })
+	r, err := peek(conn)
+	if stop(); err != nil {
 		_ = conn.Close()
 		return
 	}
-	conn.early = first[:size]
-	if tenant := l.pageOf(conn.early); tenant != "" {
-		if l.node.turns.wait(l.node.gate.For(l.open, tenant), fair.Pages, l.node.settings) != nil {
-			turnAway(conn)
+	// Probes and other services never wait, and are among those that nothing is known of.
+	if r != nil && r.ProtoMajor == 1 && r.Header.Get(serviceKeyHeader) == "" {
+		tenant, kind := l.node.sender(r)
+		if page := r.URL.Path == "/surface"; page || !fair.IsUnproven(tenant) {
+			go l.await(conn, tenant, kind, page) // with a stack that parsing has not grown
 			return
 		}
-		conn.hadTurn.Store(true)
 	}
 	l.pass(arrival{conn: conn})
 }
 
-// pageOf returns the tenant whose page a connection is, if its first bytes tell.
-func (l *lobby) pageOf(first []byte) string {
-	rest, isPage := bytes.CutPrefix(first, []byte(pageRequest))
-	if secret, _, _ := bytes.Cut(rest, []byte(" ")); isPage {
-		return l.node.gate.Owner(string(secret))
+// peek returns the first request's head if that comes in one piece, and leaves what it has read to be read again.
+func peek(conn *countedConn) (*http.Request, error) {
+	first := make([]byte, firstBytes)
+	_ = conn.SetReadDeadline(time.Now().Add(httpio.SlowPeer)) // net/http sets its own
+	size, err := conn.Read(first)
+	if conn.early = first[:size]; err != nil || size < firstBytes {
+		return nil, err
 	}
-	return ""
+	head := heads.Get().(*bufio.Reader)
+	defer heads.Put(head)
+	head.Reset(conn)
+	if _, err := head.Peek(firstBytes + 1); err != nil {
+		return nil, err
+	}
+	early, _ := head.Peek(head.Buffered())
+	conn.early = bytes.Clone(early)
+	head.Reset(bytes.NewReader(conn.early))
+	r, _ := http.ReadRequest(head)
+	return r, nil
 }
 
-// busy is the answer that net/http would give, at several times the cost.
+func (l *lobby) await(conn *countedConn, tenant string, kind fair.Kind, page bool) {
+	err := l.node.turns.wait(l.node.gate.For(l.open, tenant), kind, l.node.settings)
+	if err != nil && page {
+		turnAway(conn)
+		return
+	}
+	conn.turn.Store(&err)
+	l.pass(arrival{conn: conn})
+}
+
+// busy is the answer that net/http would give, at several times the cost. A browser shows a page none of it, so it needs no CORS headers.
 var busy = func() []byte {
 	refusal := *fair.ErrBusy
 	refusal.Executed = "no"
@@ -92,10 +111,7 @@ var busy = func() []byte {
 }()
 
 func turnAway(conn *countedConn) {
-	// Closing with the request unread would reset the connection, and the answer might be lost.
-	_ = conn.SetDeadline(time.Now().Add(excessLife))
-	_, _ = conn.TCPConn.Read(make([]byte, usualHead))
-	_, _ = conn.Write(busy)
+	_, _ = conn.Write(busy) // the first bytes on a connection, so it does not block
 	_ = conn.Close()
 }
 

@@ -15,7 +15,9 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/postern/postern/internal/config"
+	"github.com/postern/postern/internal/directory"
 	"github.com/postern/postern/internal/fair"
+	"github.com/postern/postern/internal/keys"
 )
 
 func check(t *testing.T, err error) {
@@ -28,8 +30,9 @@ func check(t *testing.T, err error) {
 // contestedLobby has seen two tenants, and knows the token "known".
 func contestedLobby(t *testing.T, limit int64) *lobby {
 	t.Helper()
-	n := &Node{gate: fair.NewGate(), settings: new(config.Live)}
-	n.settings.Store(&config.Settings{})
+	tenants := new(directory.Directory)
+	tenants.Settings.Store(&config.Settings{})
+	n := &Node{gate: fair.NewGate(), settings: &tenants.Settings, keys: keys.NewRing(tenants)}
 	check(t, n.turns.start(t.Context(), noop.Meter{}))
 	for _, tenant := range []string{"acme", "globex"} {
 		ctx := n.gate.For(t.Context(), tenant)
@@ -55,19 +58,25 @@ func dialLobby(t *testing.T, l *lobby, request string) net.Conn {
 }
 
 func pageHead(token string) string {
-	return fmt.Sprintf("%s%s HTTP/1.1\r\nHost: gateway\r\nUser-Agent: %s\r\n\r\n", pageRequest, token, strings.Repeat("x", 600))
+	return fmt.Sprintf("GET /surface?token=%s HTTP/1.1\r\nHost: gateway\r\nUser-Agent: %s\r\n\r\n", token, strings.Repeat("x", 600))
 }
 
-func TestTheLobbyPassesEveryByteOnAndOnlyAKnownPageHasHadItsTurn(t *testing.T) {
+func TestTheLobbyPassesEveryByteOnAndHoldsOnlyPagesAndKnownSenders(t *testing.T) {
 	l := contestedLobby(t, 0)
 	silent := dialLobby(t, l, "")
-	for request, hadTurn := range map[string]bool{pageHead("known"): true, pageHead("unknown"): false, "GET /health?token=known HTTP/1.1\r\n\r\n": false, "G": false} {
+	for request, hadTurn := range map[string]bool{
+		pageHead("known"): true, pageHead("unknown"): true, pageHead(strings.Repeat("x", usualHead)): false,
+		"POST /mcp HTTP/1.1\r\nauthorization: bearer known\r\nContent-Length: 2\r\n\r\n{}":         true,
+		"POST /mcp HTTP/1.1\r\nAuthorization: Bearer known\r\n" + serviceKeyHeader + ": x\r\n\r\n": false,
+		"POST /mcp HTTP/1.1\r\nAuthorization: Bearer known\r\n":                                    false,
+		"GET /livez?verbose HTTP/1.1\r\n\r\n":                                                      false, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n": false, "G": false,
+	} {
 		dialLobby(t, l, request)
 		conn, err := l.Accept()
 		check(t, err)
 		got := make([]byte, len(request))
 		_, err = io.ReadFull(conn, got)
-		if check(t, errors.Join(err, conn.Close())); string(got) != request || conn.(*countedConn).hadTurn.Load() != hadTurn {
+		if check(t, errors.Join(err, conn.Close())); string(got) != request || (conn.(*countedConn).turn.Load() != nil) != hadTurn {
 			t.Errorf("%.30q came as %.30q; want hadTurn to be %v", request, got, hadTurn)
 		}
 	}
