@@ -17,7 +17,7 @@ const (
 	// pause is the time between collections, for each processor that shares their cost.
 	pause = time.Second
 	// slight is the heap within which memory is cheaper than time, so that the pauses are some times longer.
-	slight, longer = 80 << 20, 4
+	slight, longer = 64 << 20, 4
 	// roomy is the heap past which it grows no further than it would by Go's own rule.
 	roomy = 160 << 20
 )

@@ -19,7 +19,7 @@ func TestHeadroomFollowsTheRateWithinItsBounds(t *testing.T) {
 		"no heap":                   {0, 0, none, least},
 		"a small heap under load":   {75, 25, none, 300},
 		"a small heap, half busy":   {8, 16, none, 200},
-		"a middling one, as busy":   {16, 50, none, 60},
+		"a middling one, as busy":   {16, 40, none, 60},
 		"a tiny heap under load":    {75, 5, none, most},
 		"a large heap, half busy":   {48, 500, none, 70},
 		"a large heap under load":   {900, 500, none, usual},
