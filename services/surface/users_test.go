@@ -176,14 +176,17 @@ func (in installation) writeLate(l life) {
 	defer env.DB.Close()
 	call := &auditv1.Event{Id: "call_late", Type: "surface.call", TenantId: "acme", UserId: leaver, SessionId: l.agent.SessionID, PageSessionId: l.page.ID, Outcome: "completed"}
 	frozen := backendtest.Must(store.Open(t.Context(), env))(t)
-	_, _, err := frozen.Commit(t.Context(), store.Changes{
+	err := frozen.Apply(t.Context(), store.Changes{
 		Endings: []store.Ending{{Event: call}},
 		Events: []*auditv1.Event{
 			{Type: "page.disconnected", TenantId: "acme", UserId: leaver, PageSessionId: l.page.ID},
 			{Type: "surface.call", TenantId: "acme", UserId: leaver, SessionId: l.direct.SessionID},
 		},
 		Published: []events.Message{events.Surface.New("acme", leaver, "approval_pending", fmt.Appendf(nil, `{"sessionId":%q}`, l.agent.SessionID))},
-	}, nil, []store.Reservation{{Intent: call, Epoch: 1}})
+	})
+	if err == nil {
+		_, _, err = frozen.Reserve(t.Context(), nil, []store.Reservation{{Intent: call, Epoch: 1}})
+	}
 	backendtest.Equal(t, err, nil)
 	consent := &store.Consent{ID: "late", PageSessionID: l.page.ID, ConsentDetails: store.ConsentDetails{Tenant: "acme", UserID: leaver}}
 	backendtest.Equal(t, frozen.SaveConsent(t.Context(), consent), store.ErrConsentChanged)
