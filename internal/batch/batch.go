@@ -4,7 +4,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -12,12 +11,8 @@ import (
 	"github.com/postern/postern/internal/fair"
 )
 
-const (
-	// After a few batches of one, a leader yields only every so many.
-	lonelyAfter, probeEvery = 8, 32
-	// maxOpen is how many batches may wait for their turn.
-	maxOpen = 100
-)
+// maxOpen is how many batches may wait for their turn.
+const maxOpen = 100
 
 var errPanicked = errors.New("batch: the shared call panicked")
 
@@ -29,7 +24,7 @@ type Batcher[In, Out any] struct {
 	size    int
 	timeout time.Duration
 	turn    chan struct{}
-	lonely  uint // batches of one in a row, counted by whoever has the turn
+	recent  recent // kept by whoever has the turn
 
 	mu   sync.Mutex
 	open []*group[In, Out] // those that have not started, oldest first
@@ -41,6 +36,9 @@ type group[In, Out any] struct {
 	out  []Out
 	err  error
 	done chan struct{}
+	// filled is closed once it has enough members, if its leader waits for them.
+	filled chan struct{}
+	joined time.Time // of the last member who came during that wait
 }
 
 // New returns a Batcher of at most size items a batch. run must give one result for each item, in order.
@@ -78,7 +76,11 @@ func (b *Batcher[In, Out]) join(tenant string, item In) (*group[In, Out], int) {
 	}
 	g := b.open[at]
 	g.in = append(g.in, item)
-	g.of[tenant]++
+	if g.of[tenant]++; g.filled != nil {
+		if g.joined = time.Now(); len(g.in) == enough {
+			close(g.filled)
+		}
+	}
 	return g, len(g.in) - 1
 }
 
@@ -89,15 +91,11 @@ func (b *Batcher[In, Out]) lead(ctx context.Context, g *group[In, Out]) {
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
-		// Yielding lets others join a run that would never block. A lone caller pays for it, so then it is only tried now and then.
-		if b.lonely < lonelyAfter || b.lonely%probeEvery == 0 {
-			runtime.Gosched()
-		}
+		b.gather(g)
 		b.seal(g)
-		if b.lonely++; len(g.in) > 1 {
-			b.lonely = 0
-		}
+		began := time.Now()
 		g.out, g.err = b.run(ctx, g.in)
+		b.recent.note(len(g.in), time.Since(began))
 	case <-ctx.Done():
 		b.seal(g)
 		g.err = ctx.Err()

@@ -16,7 +16,7 @@ import (
 const (
 	pollInterval = time.Second
 	sendTimeout  = 10 * time.Second
-	// After a batch of busyBytes, a lane's pause is three times as long.
+	// After a batch of busyBytes, a lane's pause is six times as long.
 	busyBytes = 8 << 10
 	// complainEvery is how often a failure that lasts is logged.
 	complainEvery = 30 * time.Second
@@ -95,7 +95,7 @@ func (o *Outbox) relay(ctx context.Context, l *lane) {
 		case <-wake:
 			time.Sleep(l.pause)
 			if b.bytes >= busyBytes {
-				time.Sleep(2 * l.pause)
+				time.Sleep(5 * l.pause)
 			}
 		case <-poll.C:
 		case <-ctx.Done():

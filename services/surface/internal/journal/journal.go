@@ -22,7 +22,7 @@ const (
 	// linger is how long a change waits for others.
 	linger = 10 * time.Millisecond
 	// busyLinger is that time once busyEndings calls or connections have ended, since more will follow.
-	busyLinger  = 50 * time.Millisecond
+	busyLinger  = 150 * time.Millisecond
 	busyEndings = 3
 	// maxBehind is how long a change may be unwritten before reservations wait for it.
 	maxBehind = time.Second
