@@ -13,7 +13,7 @@ const (
 	// The bounds of GOGC, and Go's own.
 	least, usual, most = 40, 100, 400
 	// small is the heap up to which the pause between collections is the aim. A larger one takes longer to mark, and gets longer pauses.
-	small = 64 << 20
+	small = 96 << 20
 	// pause is the time between collections, for each processor that shares their cost.
 	pause = time.Second
 	// slight is the heap within which memory is cheaper than time, so that the pauses are some times longer.

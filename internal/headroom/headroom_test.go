@@ -21,7 +21,7 @@ func TestHeadroomFollowsTheRateWithinItsBounds(t *testing.T) {
 		"a small heap, half busy":   {8, 16, none, 200},
 		"a middling one, as busy":   {16, 40, none, 60},
 		"a tiny heap under load":    {75, 5, none, most},
-		"a large heap, half busy":   {48, 500, none, 70},
+		"a large heap, half busy":   {48, 500, none, 50},
 		"a large heap under load":   {900, 500, none, usual},
 		"a middling heap, flooded":  {900, 64, none, 150},
 		"under load in little room": {75, 25, 100, usual},
