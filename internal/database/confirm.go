@@ -47,8 +47,8 @@ func (e *postgresEngine) begin(ctx context.Context, conn *sql.Conn, byKey bool) 
 		begin = e.beginPooled
 	}
 	if byKey {
-		// Without the second, a scan that cannot be avoided would look costly enough to be compiled.
-		begin += "; SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+		// Without jit = off, a scan that cannot be avoided would look costly enough to be compiled.
+		begin += "; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
 	}
 	_, err := conn.ExecContext(ctx, begin)
 	return err
@@ -96,8 +96,8 @@ func (e *postgresEngine) read(q Query, read func(Row) error) error {
 	var failed error
 	var bare bool
 	conn, err := e.acquire(ctx, func(conn *sql.Conn) error {
-		if bare = end != confirm && !e.pooled.Load(); !bare {
-			if err := e.begin(ctx, conn, false); err != nil {
+		if bare = end != confirm && !e.pooled.Load() && !q.byKey; !bare {
+			if err := e.begin(ctx, conn, q.byKey); err != nil {
 				return err
 			}
 		}

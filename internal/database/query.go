@@ -16,6 +16,15 @@ type Query struct {
 	text string
 	args []any
 	peek bool
+	// byKey is set by ByKey.
+	byKey bool
+}
+
+// ByKey has PostgreSQL walk an index, which marks the entries of rows that have changed, so that the next run skips them.
+// Its other scans visit all those rows again until a vacuum. It is for a query outside a transaction.
+func (q Query) ByKey() Query {
+	q.byKey = true
+	return q
 }
 
 // Row is the current row of Query.Each.

@@ -91,5 +91,5 @@ func count(ctx context.Context, db *database.DB, uses []use, blockOf func(Limit)
 
 // Purge deletes the windows that have ended.
 func Purge(ctx context.Context, db *database.DB) error {
-	return db.Purge(ctx, 0, `DELETE FROM rate_windows WHERE name IN (SELECT name FROM rate_windows WHERE ends_at <= $1 LIMIT $2 {skip})`)
+	return db.Purge(ctx, 0, `DELETE FROM rate_windows WHERE name IN (SELECT name FROM rate_windows WHERE ends_at <= $1 ORDER BY ends_at LIMIT $2 {skip})`)
 }

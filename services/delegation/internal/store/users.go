@@ -111,5 +111,5 @@ func ErasedSince(tx *database.Tx, user userdata.User, at int64) (erased bool, er
 }
 
 func purgeErased(ctx context.Context, db *database.DB) error {
-	return db.Purge(ctx, keepErased, `DELETE FROM erased_users WHERE digest IN (SELECT digest FROM erased_users WHERE erased_at < $1 LIMIT $2 {skip})`)
+	return db.Purge(ctx, keepErased, `DELETE FROM erased_users WHERE digest IN (SELECT digest FROM erased_users WHERE erased_at < $1 ORDER BY erased_at LIMIT $2 {skip})`)
 }

@@ -114,5 +114,5 @@ func (s *Store) EachPending(ctx context.Context, visit func(Invoke)) error {
 func (s *Store) Abandoned(ctx context.Context, longest time.Duration) ([]Invoke, error) {
 	return database.All(s.db.Query(ctx, selectInvokes+`WHERE outcome = ''
 		AND (started_at < {now} - $1 OR holder NOT IN (SELECT id FROM replicas)) ORDER BY call_id LIMIT 5000`,
-		longest.Milliseconds()), scanInvoke)
+		longest.Milliseconds()).ByKey(), scanInvoke)
 }

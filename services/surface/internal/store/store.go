@@ -58,6 +58,7 @@ const keepConsents = 24 * time.Hour
 const purgeRows = 2000
 
 // Purge deletes what has ended: sessions some time after they expire, and invokes once older than keepInvokes.
+// Each order is that of an index. Without it, PostgreSQL may read a whole table in the hope of reaching the limit early.
 func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Duration) error {
 	var now int64
 	if err := s.db.Query(ctx, `SELECT {now}`).Scan(&now); err != nil {
@@ -65,21 +66,21 @@ func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Durati
 	}
 	expired, old := now-keepSessions.Milliseconds(), now-keepInvokes.Milliseconds()
 	return errors.Join(
-		s.purge(ctx, `DELETE FROM pairings WHERE code_hash IN (SELECT code_hash FROM pairings WHERE expires_at <= $2 LIMIT $1 {skip})`, now),
-		s.purge(ctx, `DELETE FROM oauth_clients WHERE expires_at <= $2 AND id IN (SELECT id FROM oauth_clients WHERE expires_at <= $2 LIMIT $1 {skip})`, now),
+		s.purge(ctx, `DELETE FROM pairings WHERE code_hash IN (SELECT code_hash FROM pairings WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, now),
+		s.purge(ctx, `DELETE FROM oauth_clients WHERE expires_at <= $2 AND id IN (SELECT id FROM oauth_clients WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, now),
 		s.purge(ctx, `DELETE FROM consents WHERE id IN (SELECT id FROM consents WHERE created_at <= $2 LIMIT $1 {skip})`, now-keepConsents.Milliseconds()),
 		ratelimit.Purge(ctx, s.db),
-		s.purge(ctx, `DELETE FROM reviews WHERE id IN (SELECT id FROM reviews WHERE expires_at <= $2 LIMIT $1 {skip})`, old),
-		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 LIMIT $1 {skip})`, expired),
-		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL AND NOT renewable LIMIT $1 {skip})`, expired),
+		s.purge(ctx, `DELETE FROM reviews WHERE id IN (SELECT id FROM reviews WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, old),
+		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, expired),
+		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL AND NOT renewable ORDER BY expires_at LIMIT $1 {skip})`, expired),
 		s.purgeUnanswered(ctx, now),
 		s.purge(ctx, `DELETE FROM revoked_users WHERE revoked_at <= $2 AND (tenant_id, user_id) IN
-			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $2 AND revoking IS NULL LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
-		s.purge(ctx, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $2 LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
+			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $2 AND revoking IS NULL ORDER BY revoked_at LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
+		s.purge(ctx, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $2 ORDER BY erased_at LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
 		s.purge(ctx, `DELETE FROM erasures WHERE finished_at > 0 AND digest IN (SELECT digest FROM erasures WHERE finished_at > 0 AND finished_at <= $2 AND tokens_up_to <= $2 LIMIT $1 {skip})`,
 			now-keepRevokedUsers.Milliseconds()),
 		// The id finds the rows. The time decides, since an id has the clock of the replica that made it.
-		s.purge(ctx, `DELETE FROM invokes WHERE call_id IN (SELECT call_id FROM invokes WHERE call_id < $2 AND started_at < $3 AND outcome <> '' LIMIT $1 {skip})`,
+		s.purge(ctx, `DELETE FROM invokes WHERE call_id IN (SELECT call_id FROM invokes WHERE call_id < $2 AND started_at < $3 AND outcome <> '' ORDER BY call_id LIMIT $1 {skip})`,
 			token.FirstID(CallPrefix, time.UnixMilli(old)), old))
 }
 
