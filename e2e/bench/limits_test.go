@@ -41,7 +41,17 @@ func unstored(t testing.TB) rig.Sources {
 	return edited
 }
 
-func TestTheEditsOfBenchmarkLimitsStillApply(t *testing.T) { unstored(t) }
+// unsynced does all the work, but does not wait for the disk to have a reservation.
+func unsynced(t testing.TB) rig.Sources {
+	edited := rig.Sources{}
+	edited.Replace(t, "internal/database/ahead.go", "os.O_CREATE|syncedWrites", "os.O_CREATE")
+	return edited
+}
+
+func TestTheEditsOfBenchmarkLimitsStillApply(t *testing.T) {
+	unstored(t)
+	unsynced(t)
+}
 
 // BenchmarkLimits shows what any speeding up of a part could gain at most, with builds that leave the part out and so break the guarantees.
 // They and the server that POSTERN_BENCH_OTHER names are loaded in short turns, so that the machine's drift falls on all alike.
@@ -55,6 +65,14 @@ func BenchmarkLimits(b *testing.B) {
 		g, _ := serve(b, binary, tenants, env)
 		return []gatewaytest.Gateway{g}
 	}
+	b.Run("lone", func(b *testing.B) {
+		servers := [][]gatewaytest.Gateway{single(b, floor), single(b, rig.Binary(b)), single(b, unsynced(b).Build(b))}
+		ratios := inTurns(b, servers, 1, 1, func(times []time.Duration, _ time.Duration) float64 { return times[len(times)/2].Seconds() })
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(ratios[0], "whole")
+		b.ReportMetric(ratios[1], "unsynced")
+	})
+	rate := func(times []time.Duration, took time.Duration) float64 { return float64(len(times)) / took.Seconds() }
 	for _, layout := range []string{"single", "replica", "cluster"} {
 		b.Run(layout, func(b *testing.B) {
 			servers := [][]gatewaytest.Gateway{single(b, floor)}
@@ -72,27 +90,28 @@ func BenchmarkLimits(b *testing.B) {
 				servers = append(servers, gateways)
 			}
 			b.ReportMetric(0, "ns/op")
-			for i, ratio := range inTurns(b, servers) {
+			for i, ratio := range inTurns(b, servers, pageCount, callerCount, rate) {
 				b.ReportMetric(ratio, builds[i][0])
 			}
 		})
 	}
 }
 
-// inTurns returns, for each server but the first, the median of its rate over the first's.
-func inTurns(b *testing.B, servers [][]gatewaytest.Gateway) (medians []float64) {
-	const rounds, turn, rest = 7, 1500 * time.Millisecond, 200 * time.Millisecond
+// inTurns returns, for each server but the first, the median of its figure over the first's.
+func inTurns(b *testing.B, servers [][]gatewaytest.Gateway, pages, callers int, figure func(times []time.Duration, took time.Duration) float64) (medians []float64) {
+	const rounds, turn, rest = 15, time.Second, 400 * time.Millisecond
 	fleets, ratios := make([]*fleet, len(servers)), make([][]float64, len(servers))
 	for i, gateways := range servers {
-		fleets[i] = newFleet(b, pageCount, gateways...)
-		fleets[i].load(callerCount, turn, gateways...)
+		fleets[i] = newFleet(b, pages, gateways...)
+		fleets[i].load(callers, turn, gateways...)
 	}
 	for range rounds {
-		var rates []float64
+		var figures []float64
 		for i, f := range fleets {
 			began := time.Now()
-			rates = append(rates, float64(len(f.load(callerCount, turn, servers[i]...)))/time.Since(began).Seconds())
-			ratios[i] = append(ratios[i], rates[i]/rates[0])
+			times := f.load(callers, turn, servers[i]...)
+			figures = append(figures, figure(times, time.Since(began)))
+			ratios[i] = append(ratios[i], figures[i]/figures[0])
 			time.Sleep(rest) // for the audit log to catch up
 		}
 	}
