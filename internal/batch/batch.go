@@ -91,7 +91,7 @@ func (b *Batcher[In, Out]) lead(ctx context.Context, g *group[In, Out]) {
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
-		b.gather(g)
+		b.gather(ctx, g)
 		b.seal(g)
 		began := time.Now()
 		g.out, g.err = b.run(ctx, g.in)

@@ -1,8 +1,11 @@
 package batch
 
 import (
+	"context"
 	"runtime"
 	"time"
+
+	"github.com/postern/postern/internal/fair"
 )
 
 const (
@@ -37,9 +40,9 @@ func (r *recent) note(members int, took time.Duration) {
 }
 
 // gather gives others a moment to join. A round trip to another process costs as much as many items do.
-func (b *Batcher[In, Out]) gather(g *group[In, Out]) {
+func (b *Batcher[In, Out]) gather(ctx context.Context, g *group[In, Out]) {
 	switch r := &b.recent; {
-	case r.patience < minWait:
+	case r.patience < minWait, fair.Queued(ctx): // a quiet tenant must not wait for the crowd of one that is held back
 	case b.await(g):
 		r.rest, r.vain = r.vain*r.vain, min(r.vain+1, mostVain)
 	default:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/batch"
+	"github.com/postern/postern/internal/fair"
 )
 
 const trip = 3 * time.Millisecond
@@ -64,5 +65,28 @@ func TestAFewCallersWhoAwaitTheirAnswersAreSeldomKeptForOthers(t *testing.T) {
 		if took, running := time.Since(began), time.Duration(len(sizes))*trip; took > running*11/10 {
 			t.Errorf("batches ran for %v of %v", running, took)
 		}
+	})
+}
+
+func TestNobodyIsKeptForOthersWhileATenantIsHeldBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sizes []int
+		var callers sync.WaitGroup
+		b, gate := overNetwork(&sizes), fair.NewGate()
+		noisy, quiet := gate.For(t.Context(), "noisy"), gate.For(t.Context(), "quiet")
+		_ = fair.Wait(quiet, fair.Agents)
+		for range fair.MaxWaiting {
+			callers.Go(func() { _ = fair.Wait(noisy, fair.Agents) })
+		}
+		synctest.Wait()
+		for range 30 {
+			callers.Go(func() { _, _ = b.Do(quiet, 0) })
+			time.Sleep(900*time.Microsecond + 1)
+		}
+		callers.Wait()
+		if slices.Max(sizes) != 4 {
+			t.Errorf("batches of %v, want only those who came during a trip", sizes)
+		}
+		time.Sleep(time.Second) // for the gate's goroutine to end
 	})
 }

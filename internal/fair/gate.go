@@ -157,6 +157,17 @@ func (g *Gate) Contested() bool {
 	return time.Since(g.otherAt) <= company
 }
 
+// Queued reports whether any request waits for its turn at the gate of ctx.
+func Queued(ctx context.Context) bool {
+	g := gateOf(ctx)
+	if g == nil {
+		return false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.pumping
+}
+
 func (g *Gate) see(tenant string, now time.Time) {
 	if IsUnproven(tenant) {
 		return
