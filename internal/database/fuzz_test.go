@@ -54,8 +54,10 @@ func FuzzRedo(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, data []byte, number int64, torn uint16, junk []byte) {
 		args := []any{text, append([]byte{}, data...), number}
 		var r redo
-		if !r.add("q"+text, args) || !r.add("q"+text, args) {
-			t.Fatal("the log does not take the arguments")
+		for range 2 { // the second leaves its query out
+			if !r.add("q"+text, args) {
+				t.Fatal("the log does not take the arguments")
+			}
 		}
 		frame := appendFrame(nil, 7, r.body)
 		log := slices.Concat(frame, frame)[:min(int(torn), 2*len(frame))]

@@ -25,8 +25,10 @@ func TestATokenThatWasJustCheckedEndsAtOnce(t *testing.T) {
 			"rotated":       func(issued *v1.IssueResponse) { Must(r.rotate(issued.GetToken()))(t) },
 		} {
 			issued := r.issue(name)
-			if check(issued.GetToken()) != v1.Standing_STANDING_LIVE || check(issued.GetToken()) != v1.Standing_STANDING_LIVE {
-				t.Fatalf("%s: the new token is not live", name)
+			for range 2 { // the second may be answered from memory
+				if check(issued.GetToken()) != v1.Standing_STANDING_LIVE {
+					t.Fatalf("%s: the new token is not live", name)
+				}
 			}
 			if end(issued); check(issued.GetToken()) != v1.Standing_STANDING_REVOKED {
 				t.Errorf("%s: the token is not revoked", name)
