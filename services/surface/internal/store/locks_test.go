@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"log/slog"
 	"testing"
 
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
@@ -14,23 +13,10 @@ import (
 // Each commit is given the row "b" before "a". Another transaction has "a", as a revocation or a replica's commit would, and then takes "b".
 func TestACommitLocksRowsInOneOrder(t *testing.T) {
 	ctx := context.Background()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	db, err := database.Open(ctx, databasetest.Postgres(t), "surface")
-	check(err)
-	defer db.Close()
-	check(db.Migrate(ctx, slog.New(slog.DiscardHandler), "surface", migrations))
-	for _, rows := range []string{
-		`page_sessions (id, token_hash, tenant_id, user_id, scope, public_demo, expires_at, epoch, agent_session_id) SELECT id, id, 't', 'u', '[]', FALSE, 0, 1, 's'`,
-		`invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent, outcome) SELECT id, id, 's', 'a', 0, '', '', 'completed'`,
-	} {
-		_, err = db.Exec(ctx, `INSERT INTO `+rows+` FROM unnest(ARRAY['b', 'a']) AS id`)
-		check(err)
-	}
+	const twoRows = ` FROM unnest(ARRAY['b', 'a']) AS id`
+	db := withRows(t, databasetest.Postgres(t),
+		`INSERT INTO page_sessions (id, token_hash, tenant_id, user_id, scope, public_demo, expires_at, epoch, agent_session_id) SELECT id, id, 't', 'u', '[]', FALSE, 0, 1, 's'`+twoRows,
+		`INSERT INTO invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent, outcome) SELECT id, id, 's', 'a', 0, '', '', 'completed'`+twoRows)
 	s := &Store{db: db, Outbox: &outbox.Outbox{}}
 	asked := []Approval{{CallID: "b"}}
 	for _, c := range []struct {
@@ -54,6 +40,6 @@ func TestACommitLocksRowsInOneOrder(t *testing.T) {
 		}); err != nil {
 			t.Errorf("%s: %v", c.name, err)
 		}
-		check(<-committed)
+		check(t, <-committed)
 	}
 }

@@ -1,41 +1,26 @@
 package store
 
 import (
-	"log/slog"
+	"fmt"
 	"testing"
 	"time"
 
-	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/database/databasetest"
 )
 
 func TestTheChoresDoNotReadTheInvokesThatHaveEndedSinceTheLastVacuum(t *testing.T) {
 	t.Parallel()
 	ctx, config := t.Context(), databasetest.Postgres(t)
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	config.Connections = 1
-	db, err := database.Open(ctx, config, "surface")
-	check(err)
-	defer db.Close()
-	check(db.Migrate(ctx, slog.New(slog.DiscardHandler), "surface", migrations))
 	const ended = 20_000
-	for _, statement := range []string{
+	db := withRows(t, config,
 		`ALTER TABLE invokes SET (autovacuum_enabled = false)`,
-		`INSERT INTO invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent)
-			SELECT 'call_z' || n, n, 's', 'p', {now}, '', repeat('x', 200)::bytea FROM generate_series(1, 20000) AS n`,
-		`UPDATE invokes SET outcome = 'completed'`,
-	} {
-		_, err = db.Exec(ctx, statement)
-		check(err)
-	}
+		fmt.Sprintf(`INSERT INTO invokes (call_id, request_id, session_id, page_session_id, started_at, holder, intent)
+			SELECT 'call_z' || n, n, 's', 'p', {now}, '', repeat('x', 200)::bytea FROM generate_series(1, %d) AS n`, ended),
+		`UPDATE invokes SET outcome = 'completed'`)
 	read := func() (rows int) {
-		check(db.Query(ctx, `SELECT pg_stat_force_next_flush()::text`).Scan(new(string)))
-		check(db.Query(ctx, `SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid)
+		check(t, db.Query(ctx, `SELECT pg_stat_force_next_flush()::text`).Scan(new(string)))
+		check(t, db.Query(ctx, `SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid)
 			FROM pg_stat_user_tables t WHERE relname = 'invokes'`).Scan(&rows))
 		return rows
 	}
@@ -47,7 +32,7 @@ func TestTheChoresDoNotReadTheInvokesThatHaveEndedSinceTheLastVacuum(t *testing.
 		// A run cannot mark a row that an older transaction of another test might still see.
 		for runs := 1; ; runs++ {
 			before := read()
-			check(chore())
+			check(t, chore())
 			if rows := read() - before; rows < ended/10 {
 				break
 			} else if runs == 600 {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -13,13 +12,8 @@ import (
 
 func TestARevocationIsKeptUntilNothingRestsOnIt(t *testing.T) {
 	databasetest.Each(t, func(t *testing.T, config database.Config) {
-		ctx := t.Context()
-		db, err := database.Open(ctx, config, "surface")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer db.Close()
-		err = db.Migrate(ctx, slog.New(slog.DiscardHandler), "surface", migrations)
+		ctx, db := t.Context(), withRows(t, config)
+		var err error
 		for user, age := range map[string]time.Duration{"recent": MaxProofAge, "old": keepRevokedUsers, "unconfirmed": keepRevokedUsers} {
 			_, failed := db.Exec(ctx, `INSERT INTO revoked_users (tenant_id, user_id, revoked_at, revoking) VALUES ('t', $1, {now} - $2, 'admin')`, user, age.Milliseconds())
 			err = errors.Join(err, failed)
