@@ -16,7 +16,7 @@ const maxOpen = 100
 
 var errPanicked = errors.New("batch: the shared call panicked")
 
-// Batcher runs one batch at a time and gathers the next meanwhile. A lone caller waits for nobody.
+// Batcher runs one batch at a time and gathers the next meanwhile. A lone caller waits for others only if the last batch was a crowd.
 // A batch starts only after its last member joined, so a shared read is never older than a caller.
 // A tenant takes at most half of the room that it finds in a batch, so another's item goes in the next however many wait.
 type Batcher[In, Out any] struct {
