@@ -14,6 +14,15 @@ type Set struct {
 	All string
 }
 
+// ByKeys completes a SELECT that ends in a unique column, so that it finds the row for each key in a []string argument, such as "$1".
+// Given {in $1}, PostgreSQL plans each run anew, and reads a table whole until it has thousands of rows. The LIMIT makes it look up each key.
+func (db *DB) ByKeys(selection, argument string) string {
+	if db.Shared() {
+		return `SELECT found.* FROM {list ` + argument + `}, LATERAL (` + selection + ` = list.value LIMIT 1) AS found`
+	}
+	return selection + ` {in ` + argument + `}`
+}
+
 // ExecSet runs a Set. The values of a column have one type, and the first column is a key.
 // It reports which rows took effect, provided that the key is text and All returns it.
 func (tx *Tx) ExecSet(set Set, rows [][]any) ([]bool, error) {

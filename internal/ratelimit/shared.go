@@ -46,7 +46,8 @@ const countUses = `WITH clock AS (SELECT {now} AS now, set_config('synchronous_c
 	asked AS (
 		SELECT name, now + MAX(length) AS ends_at, COUNT(*) AS uses, CASE WHEN MIN(block) = 0 THEN 0
 			WHEN COUNT(*) + COALESCE((SELECT used FROM rate_windows WHERE name = u.name AND ends_at > now), 0) < MIN(most) / 2 THEN MIN(block) ELSE 0 END AS block
-		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[]) AS u (name, length, most, block), clock GROUP BY name, now),
+		FROM unnest((SELECT $1::text[]), (SELECT $2::bigint[]), (SELECT $3::bigint[]), (SELECT $4::bigint[])) AS u (name, length, most, block), clock
+		GROUP BY name, now),
 	counted AS (
 		INSERT INTO rate_windows AS w (name, ends_at, used) SELECT name, ends_at, uses + block FROM asked ORDER BY name
 		ON CONFLICT (name) DO UPDATE SET

@@ -103,17 +103,14 @@ func HolderOf(ctx context.Context, db *database.DB, hash string) (h Holder, err 
 	return h, err
 }
 
-func lookUp(ctx context.Context, read func(context.Context, string, ...any) database.Query, postgres bool, hashes, sessionIDs []string) ([]Record, error) {
+func lookUp(ctx context.Context, db *database.DB, read func(context.Context, string, ...any) database.Query, hashes, sessionIDs []string) ([]Record, error) {
 	switch {
 	case len(sessionIDs) == 0 && len(hashes) == 1:
 		return database.All(read(ctx, selectToken+`= $1`, hashes[0]), scan)
-	case len(sessionIDs) == 0 && postgres:
-		// Given a list, PostgreSQL reads both tables whole until they have thousands of rows. The LIMIT makes it look up each hash.
-		return database.All(read(ctx, `SELECT found.* FROM {list $1}, LATERAL (`+selectToken+`= list.value LIMIT 1) AS found`, hashes), scan)
 	case len(sessionIDs) == 0:
-		return database.All(read(ctx, selectToken+`{in $1}`, hashes), scan)
+		return database.All(read(ctx, db.ByKeys(selectToken, "$1"), hashes), scan)
 	}
-	return database.All(read(ctx, selectToken+`{in $1} UNION ALL `+selectDelegation+`d.session_id {in $2}`, hashes, sessionIDs), scan)
+	return database.All(read(ctx, db.ByKeys(selectToken, "$1")+` UNION ALL `+db.ByKeys(selectDelegation+`d.session_id`, "$2"), hashes, sessionIDs), scan)
 }
 
 // List reads a user's delegations whose ids sort before the given one, newest first.

@@ -48,10 +48,10 @@ func (t *Tokens) Standings(ctx context.Context, hashes, sessionIDs []string, gra
 	if len(unknown)+len(sessionIDs) == 0 {
 		return tokens, nil, nil
 	}
-	records, err := lookUp(ctx, t.db.Peek, t.db.Shared(), unknown, sessionIDs)
+	records, err := lookUp(ctx, t.db, t.db.Peek, unknown, sessionIDs)
 	// Whoever hears "revoked" stops repeating the revocation, so that must outlast a failover. A live token was confirmed before it was given out.
 	if t.db.Shared() && slices.ContainsFunc(records, func(r Record) bool { return r.GetStanding() == delegationv1.Standing_STANDING_REVOKED }) {
-		records, err = lookUp(ctx, t.db.Query, true, unknown, sessionIDs)
+		records, err = lookUp(ctx, t.db, t.db.Query, unknown, sessionIDs)
 	}
 	byHash, bySession := make(map[string]*delegationv1.Authority, len(unknown)), make(map[string]*delegationv1.Authority, len(sessionIDs))
 	for _, record := range records {

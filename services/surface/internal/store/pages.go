@@ -75,7 +75,7 @@ func (s *Store) Page(ctx context.Context, id string) (Page, error) { return s.pa
 
 // Pages reads page sessions, in the order of their ids in the list.
 func (s *Store) Pages(ctx context.Context, ids []string) ([]Page, error) {
-	found, err := database.All(s.db.Peek(ctx, selectPages+`WHERE p.id {in $1}`, ids), scanPage)
+	found, err := database.All(s.db.Peek(ctx, s.db.ByKeys(selectPages+`WHERE p.id`, "$1"), ids), scanPage)
 	byID := make(map[string]Page, len(found))
 	for _, page := range found {
 		byID[page.ID] = page
