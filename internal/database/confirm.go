@@ -20,7 +20,18 @@ import (
 // A later commit that a standby confirms covers all before it, but only a transaction that wrote to the log waits for one.
 // So one that may not have, ends by writing an empty message there. It does that on its own connection:
 // another might lead to the standby, promoted meanwhile.
-const confirm = `SELECT pg_logical_emit_message(true, 'postern', '') WHERE current_setting('synchronous_standby_names') <> ''; COMMIT`
+const (
+	emptyMessage = `pg_logical_emit_message(true, 'postern', '')`
+	hasStandbys  = `current_setting('synchronous_standby_names') <> ''`
+	confirm      = `SELECT ` + emptyMessage + ` WHERE ` + hasStandbys + `; COMMIT`
+)
+
+// Without jit = off, a scan that cannot be avoided would look costly enough to be compiled.
+const planByKey = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+
+// beginWhole starts a transaction that is sent in one piece, and so before it is known whether it writes.
+const beginWhole = planByKey + `, CASE WHEN ` + hasStandbys + ` THEN ` + emptyMessage + ` END`
 
 // aloneFor is how long reads believe that the server has no synchronous standbys, and so save two round trips.
 const aloneFor = 5 * time.Second
@@ -47,8 +58,7 @@ func (e *postgresEngine) begin(ctx context.Context, conn *sql.Conn, byKey bool) 
 		begin = e.beginPooled
 	}
 	if byKey {
-		// Without jit = off, a scan that cannot be avoided would look costly enough to be compiled.
-		begin += "; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+		begin += "; " + planByKey
 	}
 	_, err := conn.ExecContext(ctx, begin)
 	return err
@@ -62,7 +72,12 @@ func (e *postgresEngine) write(ctx context.Context, tx *Tx, change func(*Tx) err
 		return err
 	}
 	defer e.places.Leave(tenant)
-	conn, err := e.acquire(ctx, func(conn *sql.Conn) error { return e.begin(ctx, conn, tx.byKey) })
+	conn, err := e.acquire(ctx, func(conn *sql.Conn) error {
+		if tx.whole != nil && !e.pooled.Load() {
+			return nil // PostgreSQL makes one transaction of a batch
+		}
+		return e.begin(ctx, conn, tx.byKey && tx.whole == nil)
+	})
 	if err != nil {
 		return err
 	}
@@ -73,6 +88,13 @@ func (e *postgresEngine) write(ctx context.Context, tx *Tx, change func(*Tx) err
 	case refusal != nil:
 		// "Already revoked" is an answer too, and it rests on what was read.
 		return e.end(ctx, conn, "ROLLBACK; "+e.beginPooled+"; "+confirm, refusal)
+	case tx.whole != nil:
+		return confirmed(conn, func(native *pgx.Conn) error {
+			if native.PgConn().TxStatus() != 'I' {
+				tx.whole.Queue("COMMIT")
+			}
+			return native.SendBatch(ctx, tx.whole).Close()
+		})
 	case tx.wrote:
 		return e.end(ctx, conn, "COMMIT", nil)
 	}
@@ -127,13 +149,8 @@ func (e *postgresEngine) end(ctx context.Context, conn *sql.Conn, statements str
 		return answer
 	}
 	asked := time.Now()
-	err := conn.Raw(func(raw any) error {
-		native := raw.(*stdlib.Conn).Conn().PgConn()
-		delete(native.CustomData(), warningKey)
-		results, err := native.Exec(ctx, statements).ReadAll()
-		if warning, warned := native.CustomData()[warningKey]; warned {
-			return fmt.Errorf("PostgreSQL warned: %s", warning)
-		}
+	err := confirmed(conn, func(native *pgx.Conn) error {
+		results, err := native.PgConn().Exec(ctx, statements).ReadAll()
 		if err != nil {
 			return err
 		}
@@ -150,9 +167,26 @@ func (e *postgresEngine) end(ctx context.Context, conn *sql.Conn, statements str
 		return answer
 	case answer != nil:
 		// Not wrapped: no caller may take it for the answer.
-		return fmt.Errorf("%w: %w (before that: %s)", errUnconfirmed, err, answer.Error())
+		return fmt.Errorf("%w (before that: %s)", err, answer.Error())
 	}
-	return fmt.Errorf("%w: %w", errUnconfirmed, err)
+	return err
+}
+
+// confirmed runs a commit, and fails unless the server has vouched for it without a warning.
+func confirmed(conn *sql.Conn, commit func(*pgx.Conn) error) error {
+	err := conn.Raw(func(raw any) error {
+		native := raw.(*stdlib.Conn).Conn()
+		delete(native.PgConn().CustomData(), warningKey)
+		err := commit(native)
+		if warning, warned := native.PgConn().CustomData()[warningKey]; warned {
+			return fmt.Errorf("PostgreSQL warned: %s", warning)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnconfirmed, err)
+	}
+	return nil
 }
 
 // release returns a connection to the pool, unless a failure or a panic has left it in a transaction.

@@ -152,7 +152,7 @@ func (db *DB) probe(ctx context.Context) error {
 	// On PostgreSQL it locks no row, so one replica's frozen probe cannot hold up another's.
 	statement := fmt.Sprintf(`UPDATE %s_migrations SET tstamp = datetime('now', 'subsec') WHERE version_id = 0`, db.name)
 	if db.Shared() {
-		statement = fmt.Sprintf(`WITH refused AS (DELETE FROM %s_migrations WHERE FALSE) SELECT pg_logical_emit_message(true, 'postern', '')`, db.name)
+		statement = fmt.Sprintf(`WITH refused AS (DELETE FROM %s_migrations WHERE FALSE) SELECT %s`, db.name, emptyMessage)
 	}
 	h.committing()
 	err := db.write(ctx, &Tx{db: db}, func(tx *Tx) error {

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/postern/postern/internal/fair"
 )
 
@@ -137,6 +139,8 @@ type Tx struct {
 	wrote bool
 	// byKey means that WriteByKey began it.
 	byKey bool
+	// whole has all its statements, if they go to PostgreSQL together with the commit.
+	whole *pgx.Batch
 	// redo has its statements, for as long as they have only added to tables. It is nil on PostgreSQL.
 	redo   *redo
 	tables []string

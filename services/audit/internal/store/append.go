@@ -171,7 +171,7 @@ func extend(tx *database.Tx, l Log, events []*auditv1.Event) error {
 		rows[i] = []any{l.pos(tree.Size), l.id, event.GetId(), min(event.GetAt().AsTime().UnixMilli(), l.Now), hash[:], string(leaf)}
 		tree.Append(hash, keep)
 	}
-	if _, err := tx.ExecSet(insertEntries, rows); err != nil {
+	if _, err := tx.ExecSet(database.Rows{Set: insertEntries, Values: rows}); err != nil {
 		return err
 	}
 	if _, err := tx.ExecEach(`INSERT INTO nodes (log, level, n, hash) VALUES ($1, $2, $3, $4)`, nodes); err != nil {

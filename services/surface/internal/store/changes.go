@@ -84,17 +84,24 @@ var reserve = database.Set{
 	All: `INSERT` + intoInvokes + `SELECT call, request, agent, page, (SELECT {now}), holder, intent
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bytea[], $7::bigint[]) AS r (call, request, agent, page, holder, intent, epoch)
 		WHERE ` + reservable("r.page", "r.agent", "r.epoch") + ` IS NOT NULL ON CONFLICT DO NOTHING RETURNING call_id`,
+	Order: []int{1, 2},
 }
 
 // Reserve begins writes and makes reservations in one transaction. It reports which were begun, and which were made.
-func (s *Store) Reserve(ctx context.Context, writes []Write, reservations []Reservation) (begun, made []bool, _ error) {
-	begun, err := s.withWrites(ctx, writes, nil, func(tx *database.Tx) (err error) {
-		made, err = execInOrder(tx, reserve, reservations, func(a, b Reservation) int {
-			return cmp.Or(cmp.Compare(a.Intent.GetRequestId(), b.Intent.GetRequestId()), cmp.Compare(a.Intent.GetSessionId(), b.Intent.GetSessionId()))
-		}, func(r Reservation) ([]any, error) {
-			intent, err := proto.Marshal(r.Intent)
-			return []any{r.Intent.GetId(), r.Intent.GetRequestId(), r.Intent.GetSessionId(), r.Intent.GetPageSessionId(), s.replica, intent, r.Epoch}, err
-		})
+func (s *Store) Reserve(ctx context.Context, writes []Write, reservations []Reservation) (begun, made []bool, err error) {
+	reserving := database.Rows{Set: reserve, Values: make([][]any, len(reservations))}
+	for i, r := range reservations {
+		intent, err := proto.Marshal(r.Intent)
+		if err != nil {
+			return nil, nil, err
+		}
+		reserving.Values[i] = []any{r.Intent.GetId(), r.Intent.GetRequestId(), r.Intent.GetSessionId(), r.Intent.GetPageSessionId(), s.replica, intent, r.Epoch}
+	}
+	err = s.withQueued(nil, func(queued []Write) error {
+		changed, err := s.db.WriteSets(ctx, s.beginning(slices.Concat(queued, writes)), reserving)
+		if err == nil {
+			begun, made = changed[0][len(queued):], changed[1]
+		}
 		return err
 	})
 	return begun, made, err
@@ -102,8 +109,14 @@ func (s *Store) Reserve(ctx context.Context, writes []Write, reservations []Rese
 
 // Apply writes changes in one transaction.
 func (s *Store) Apply(ctx context.Context, changes Changes) error {
-	_, err := s.withWrites(ctx, nil, changes.Deliveries, func(tx *database.Tx) error { return s.apply(ctx, tx, changes) })
-	return err
+	return s.withQueued(changes.Deliveries, func(queued []Write) error {
+		return s.db.WriteByKey(ctx, func(tx *database.Tx) error {
+			if _, err := tx.ExecSet(s.beginning(queued)); err != nil {
+				return err
+			}
+			return s.apply(ctx, tx, changes)
+		})
+	})
 }
 
 func (s *Store) apply(ctx context.Context, tx *database.Tx, c Changes) error {

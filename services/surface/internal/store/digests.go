@@ -1,13 +1,9 @@
 package store
 
 import (
-	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/postern/postern/internal/database"
 )
 
 // maxQueued bounds the writes that wait for a commit while the disk is full.
@@ -46,23 +42,16 @@ func (s *Store) BeginLater(w Write) bool {
 	return !twinned
 }
 
-// withWrites runs a transaction that starts by beginning writes, and those that were queued. It reports which of the former were begun.
-func (s *Store) withWrites(ctx context.Context, writes []Write, deliveries []Delivery, rest func(*database.Tx) error) (begun []bool, _ error) {
+// withQueued runs a commit, which must start by beginning the writes that were queued.
+func (s *Store) withQueued(deliveries []Delivery, commit func(queued []Write) error) error {
 	if !s.db.Shared() {
 		s.digests.committing.Lock()
 		defer s.digests.committing.Unlock()
 	}
 	queued := s.digests.take()
-	err := s.db.WriteByKey(ctx, func(tx *database.Tx) (err error) {
-		if begun, err = s.beginWrites(tx, slices.Concat(queued, writes)); err != nil {
-			return err
-		}
-		return rest(tx)
-	})
-	if s.digests.settle(queued, deliveries, err); err != nil {
-		return nil, err
-	}
-	return begun[len(queued):], nil
+	err := commit(queued)
+	s.digests.settle(queued, deliveries, err)
+	return err
 }
 
 func (d *digests) take() (queued []Write) {

@@ -104,7 +104,7 @@ func scanAgent(row database.Row) (a Agent, err error) {
 
 // Agents reads those of these agent sessions that have had a page.
 func (s *Store) Agents(ctx context.Context, ids []string) ([]Agent, error) {
-	return database.All(s.db.Query(ctx, selectAgents+`WHERE id {in $1}`, ids), scanAgent)
+	return database.All(s.db.Query(ctx, s.db.ByKeys(selectAgents+`WHERE id`, "$1"), ids), scanAgent)
 }
 
 // Agent reads an agent session, or the zero value.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -28,12 +27,12 @@ var beginWrite = database.Set{
 	Each: `INSERT OR IGNORE` + intoUnanswered + `VALUES ($1, $2, $3, $4, FALSE, {now})`,
 	All: `INSERT` + intoUnanswered + `SELECT *, FALSE, (SELECT {now}) FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
 		ON CONFLICT DO NOTHING RETURNING request_id`,
+	Order: []int{1},
 }
 
-// beginWrites reports which of them had no unanswered twin, and are now this replica's to answer.
-func (s *Store) beginWrites(tx *database.Tx, writes []Write) ([]bool, error) {
-	return execInOrder(tx, beginWrite, writes, func(a, b Write) int { return cmp.Compare(a.Digest, b.Digest) },
-		func(w Write) ([]any, error) { return []any{w.RequestID, w.Digest, w.SessionID, s.replica}, nil })
+// beginning takes effect for the writes that have no unanswered twin, and makes them this replica's to answer.
+func (s *Store) beginning(writes []Write) database.Rows {
+	return database.Rows{Set: beginWrite, Values: arguments(writes, func(w Write) []any { return []any{w.RequestID, w.Digest, w.SessionID, s.replica} })}
 }
 
 // noteDeliveries touches only this replica's rows, so it waits for no other's commit.
