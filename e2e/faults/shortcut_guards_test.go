@@ -4,7 +4,11 @@ package faults_test
 var shortcutGuards = []guard{
 	{
 		name: "the news of a change to a token in memory", shape: "single", breaks: revoked,
-		file: "internal/database/changes.go", old: "return c.of(key).Load() > moment", new: "return false",
+		file: "internal/kept/kept.go", old: "Load() > e.read {", new: "Load() > e.read && false {",
+	},
+	{
+		name: "the recall of a lent token", shape: "cluster", faults: "drop", breaks: revoked,
+		file: "services/delegation/internal/authority/loans.go", old: "a.confirms(ctx, address, sessions)", new: "a.confirms(ctx, address, nil)",
 	},
 	{
 		name: "the redo log's sync", shape: "single", faults: powerCut, breaks: audited,

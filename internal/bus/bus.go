@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,11 @@ const (
 )
 
 func inbox(service string) string { return inboxPrefix + "." + cmp.Or(service, "all") }
+
+var inboxes = regexp.MustCompile(`^` + regexp.QuoteMeta(inboxPrefix) + `\.\w{1,32}\.\w{1,32}$`)
+
+// IsInbox reports whether subject is one that a service's NewInbox gives. Every service may send to those.
+func IsInbox(subject string) bool { return inboxes.MatchString(subject) }
 
 // Config says which NATS to use.
 type Config struct {

@@ -2,28 +2,21 @@ package database
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
-	"hash/maphash"
-	"math"
-	"sync/atomic"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// Changes tells whether rows are still as they were read, so that they can be kept in memory.
-// Triggers report each update and delete, so no statement can forget to.
-type Changes struct {
-	seed  maphash.Seed
-	clock atomic.Uint64
-	// last is when a row was last changed, for each hash of its key. During its commit, that is the end of time.
-	last [4096]atomic.Uint64
-}
+// Rows can be kept in memory if each change to them is heard of before it commits. Triggers report them, so no statement can forget to.
 
-// Follow starts to note changes to the rows of some tables, by a column of text that all of them have. Call it once, after Migrate.
-// It returns nil on PostgreSQL, where other processes write too.
-func (db *DB) Follow(ctx context.Context, key string, tables ...string) (*Changes, error) {
-	if db.Shared() {
-		return nil, nil
-	}
-	changes := &Changes{seed: maphash.MakeSeed()}
+// follower hears the keys of the rows that a commit of SQLite is about to change. It returns what to call once that is over.
+type follower = func(keys []string) (done func())
+
+// Follow has SQLite report the updates and deletes in some tables, by a column of text that all of them have. Call it once, after Migrate.
+func (db *DB) Follow(ctx context.Context, hear follower, key string, tables ...string) error {
 	statements := `CREATE TEMP TABLE changed (key TEXT);`
 	for _, table := range tables {
 		for _, verb := range []string{"UPDATE", "DELETE"} {
@@ -34,40 +27,59 @@ func (db *DB) Follow(ctx context.Context, key string, tables ...string) (*Change
 		_, err := db.sqlite.writer.ExecContext(ctx, statements)
 		return err
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		db.sqlite.follower.Store(&hear)
 	}
-	db.sqlite.changes.Store(changes)
-	return changes, nil
+	return err
 }
 
-// Now is the moment to give to Since. Take it before the read.
-func (c *Changes) Now() uint64 { return c.clock.Load() }
-
-// Since reports whether a row with this key may have changed since a moment.
-func (c *Changes) Since(moment uint64, key string) bool { return c.of(key).Load() > moment }
-
-func (c *Changes) of(key string) *atomic.Uint64 {
-	return &c.last[maphash.String(c.seed, key)%uint64(len(c.last))]
-}
-
-// announce runs commit. From before anybody can read what that changes, Since is true of it.
 func (e *sqliteEngine) announce(commit func() error) error {
-	c := e.changes.Load()
-	if c == nil {
+	hear := e.follower.Load()
+	if hear == nil {
 		return commit()
 	}
 	keys, err := Strings((&Tx{ctx: context.Background(), db: e.db}).Query(`DELETE FROM changed RETURNING key`))
 	if err != nil {
 		return err
 	}
-	for _, key := range keys {
-		c.of(key).Store(math.MaxUint64)
+	defer (*hear)(keys)()
+	return commit()
+}
+
+// On PostgreSQL other processes write too, so the triggers belong to a migration. They report a key as the text of a notice with this code.
+const (
+	reportCode = "PN001"
+	// reportsKey is where a connection keeps those of its transaction.
+	reportsKey = "reports"
+)
+
+// reportee is the last step of a transaction of PostgreSQL in which triggers have reported keys.
+type reportee = func(ctx context.Context, tx *Tx, keys []string) error
+
+// OnReports sets that step.
+func (db *DB) OnReports(hear reportee) { db.postgres.reportee.Store(&hear) }
+
+func noteReport(conn *pgconn.PgConn, key string) {
+	keys, _ := conn.CustomData()[reportsKey].([]string)
+	conn.CustomData()[reportsKey] = append(keys, key)
+}
+
+// announce passes on a transaction's reports unless it has failed, and returns its failure.
+func (e *postgresEngine) announce(tx *Tx, failure error) error {
+	keys, hear := takeReports(tx.conn), e.reportee.Load()
+	if failure != nil || len(keys) == 0 || hear == nil {
+		return failure
 	}
-	err = commit()
-	now := c.clock.Add(1)
-	for _, key := range keys {
-		c.of(key).Store(now)
-	}
-	return err
+	slices.Sort(keys)
+	return (*hear)(tx.ctx, tx, slices.Compact(keys))
+}
+
+func takeReports(conn *sql.Conn) (keys []string) {
+	_ = conn.Raw(func(raw any) error { // a connection that is gone commits nothing
+		data := raw.(*stdlib.Conn).Conn().PgConn().CustomData()
+		keys, _ = data[reportsKey].([]string)
+		delete(data, reportsKey)
+		return nil
+	})
+	return keys
 }

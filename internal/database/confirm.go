@@ -39,7 +39,10 @@ const aloneFor = 5 * time.Second
 // warningKey is where a connection keeps the server's last warning.
 const warningKey = "warning"
 
-func noteWarning(conn *pgconn.PgConn, notice *pgconn.Notice) {
+func onNotice(conn *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Code == reportCode {
+		noteReport(conn, notice.Message)
+	}
 	// A cancelled wait has no code of its own, and its text is in the server's language.
 	if notice.SeverityUnlocalized == "WARNING" && (notice.Code == "01000" || notice.Code == "57P01") {
 		conn.CustomData()[warningKey] = notice.Message
@@ -83,7 +86,7 @@ func (e *postgresEngine) write(ctx context.Context, tx *Tx, change func(*Tx) err
 	}
 	defer release(conn)
 	tx.ctx, tx.conn = ctx, conn
-	refusal := change(tx)
+	refusal := e.announce(tx, change(tx))
 	switch {
 	case refusal != nil:
 		// "Already revoked" is an answer too, and it rests on what was read.

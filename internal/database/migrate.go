@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -15,6 +16,7 @@ import (
 )
 
 // Migrate applies the files migrations/NNNN_name.sql that are new to this database, each in a transaction.
+// One whose name ends in .postgres.sql does nothing on SQLite.
 // part names the owner of the files, since a service and its outbox share a database. The service's own part comes first.
 // It waits for PostgreSQL to come up, is safe when replicas start together, and refuses a newer schema and one that was lost.
 func (db *DB) Migrate(ctx context.Context, log *slog.Logger, part string, files fs.FS) error {
@@ -68,6 +70,9 @@ func (db *DB) newMigration(part string, files fs.FS) (*migration, error) {
 		text, err := fs.ReadFile(files, name)
 		if err != nil {
 			return nil, err
+		}
+		if strings.HasSuffix(name, ".postgres.sql") && !db.Shared() {
+			text = []byte("SELECT 1")
 		}
 		m.texts, m.numbers = append(m.texts, db.translate(string(text))), append(m.numbers, number)
 	}

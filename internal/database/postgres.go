@@ -72,7 +72,8 @@ type postgresEngine struct {
 	// beginPooled starts a transaction that brings its own settings.
 	beginPooled string
 	// aloneAt is when the server last had no synchronous standbys to wait for.
-	aloneAt atomic.Pointer[time.Time]
+	aloneAt  atomic.Pointer[time.Time]
+	reportee atomic.Pointer[reportee]
 }
 
 func openPostgres(c Config, service string) (*DB, error) {
@@ -97,7 +98,7 @@ func openPostgres(c Config, service string) (*DB, error) {
 	// A pooler refuses most other startup parameters, or drops them.
 	config.RuntimeParams["application_name"] = "postern-" + service
 	delete(config.RuntimeParams, "search_path")
-	config.OnNotice = noteWarning
+	config.OnNotice = onNotice
 	e := &postgresEngine{config: config, login: cmp.Or(c.Login, new(Login)), schema: Schema(service), size: c.Connections}
 	e.beginPooled = "BEGIN ISOLATION LEVEL READ COMMITTED; " + e.settings(true)
 	e.pool = sql.OpenDB(e)

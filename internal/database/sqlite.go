@@ -29,7 +29,7 @@ type sqliteEngine struct {
 	writer        *sql.Conn
 	reads, writes statements
 	commits       *batch.Batcher[change, error]
-	changes       atomic.Pointer[Changes]
+	follower      atomic.Pointer[follower]
 	ahead         ahead
 	// open means that the writer is in a transaction.
 	open bool
@@ -125,7 +125,7 @@ func (e *sqliteEngine) commit(_ context.Context, changes []change) ([]error, err
 	if len(done) == 0 {
 		return results, nil
 	}
-	if e.changes.Load() != nil || !e.ahead.log(done) { // changes are announced only by a commit
+	if e.follower.Load() != nil || !e.ahead.log(done) { // changes are announced only by a commit
 		if err := e.announce(func() error { return e.commitAhead(done) }); err != nil {
 			return nil, err
 		}

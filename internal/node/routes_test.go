@@ -145,6 +145,7 @@ var table = map[string]row{
 	delegationRPC + "List":        {admits: revokers},
 
 	authorityRPC + "Pair":         {admits: "service", body: `{"tenantId":"acme","userId":"$user","agentId":"a","scope":["add"],"pageSessionId":"ps_1","expiresAt":9999999999999}`},
+	authorityRPC + "Borrow":       {admits: "service", body: `{"address":"postern.internal.inbox.surface.nobody"}`},
 	authorityRPC + "Verify":       {admits: "service", body: `{"sessionIds":["$agentSession"]}`},
 	authorityRPC + "ListLive":     {admits: "service", body: `{"tenantId":"acme","userId":"$user"}`},
 	authorityRPC + "CountLive":    {admits: "service", body: `{"tenantId":"acme"}`},

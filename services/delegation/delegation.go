@@ -45,7 +45,11 @@ func New(ctx context.Context, env platform.Env) (platform.Service, error) {
 		return nil, err
 	}
 	delegations := &authority.Authority{
-		DB: env.DB, Outbox: box, Settings: env.Settings, Uses: uses, Tokens: tokens, Limiter: ratelimit.New(env.DB), Requests: ratelimit.NewRequests(env.Settings),
+		DB: env.DB, Bus: env.Bus, Outbox: box, Settings: env.Settings, Uses: uses, Tokens: tokens,
+		Limiter: ratelimit.New(env.DB), Requests: ratelimit.NewRequests(env.Settings),
+	}
+	if env.DB.Shared() {
+		env.DB.OnReports(delegations.Recall)
 	}
 	tenants, err := registry.New(ctx, env, delegations)
 	if err != nil {

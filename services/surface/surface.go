@@ -146,6 +146,7 @@ func (s *service) Run(ctx context.Context) {
 	chores.Go(func() { s.store.Outbox.Run(ctx) })
 	chores.Go(func() { s.router.Run(ctx) })
 	chores.Go(func() { s.users.Run(ctx) })
+	chores.Go(func() { s.dispatcher.Delegation.Borrow(ctx, s.env) })
 	chores.Go(func() { s.env.Every(ctx, 2*time.Second, "finish revocations", s.sessions.FinishRevocations) })
 	chores.Go(func() { s.env.OnTenants(ctx, "end the sessions of removed tenants", s.sessions.EndRemoved()) })
 	chores.Go(func() { s.env.Every(ctx, 5*time.Second, "purge", s.purge) })

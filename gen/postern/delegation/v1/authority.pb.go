@@ -692,8 +692,10 @@ func (x *PairResponse) GetToken() string {
 type VerifyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// SHA-256 in hex. At most 1,000, and as many sessions.
-	TokenHashes   []string `protobuf:"bytes,1,rep,name=token_hashes,json=tokenHashes,proto3" json:"token_hashes,omitempty"`
-	SessionIds    []string `protobuf:"bytes,2,rep,name=session_ids,json=sessionIds,proto3" json:"session_ids,omitempty"`
+	TokenHashes []string `protobuf:"bytes,1,rep,name=token_hashes,json=tokenHashes,proto3" json:"token_hashes,omitempty"`
+	SessionIds  []string `protobuf:"bytes,2,rep,name=session_ids,json=sessionIds,proto3" json:"session_ids,omitempty"`
+	// The caller has a lease, and would keep the tokens.
+	Borrow        bool `protobuf:"varint,3,opt,name=borrow,proto3" json:"borrow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,12 +744,21 @@ func (x *VerifyRequest) GetSessionIds() []string {
 	return nil
 }
 
+func (x *VerifyRequest) GetBorrow() bool {
+	if x != nil {
+		return x.Borrow
+	}
+	return false
+}
+
 type VerifyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each hash, in order.
 	Tokens []*Authority `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	// One for each session, in order.
-	Sessions      []*Authority `protobuf:"bytes,2,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	Sessions []*Authority `protobuf:"bytes,2,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	// Empty, or for each hash how long after asking the caller may keep the answer, unless it is recalled or the lease lapses.
+	LentMs        []int64 `protobuf:"varint,3,rep,packed,name=lent_ms,json=lentMs,proto3" json:"lent_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -796,6 +807,103 @@ func (x *VerifyResponse) GetSessions() []*Authority {
 	return nil
 }
 
+func (x *VerifyResponse) GetLentMs() []int64 {
+	if x != nil {
+		return x.LentMs
+	}
+	return nil
+}
+
+type BorrowRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's NATS inbox. A recall is a request to it with session ids, separated by spaces. The caller lets go of their tokens, and then replies.
+	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BorrowRequest) Reset() {
+	*x = BorrowRequest{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BorrowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BorrowRequest) ProtoMessage() {}
+
+func (x *BorrowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BorrowRequest.ProtoReflect.Descriptor instead.
+func (*BorrowRequest) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *BorrowRequest) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+type BorrowResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From when the caller asked. 0 if it gets none.
+	LeaseMs       int64 `protobuf:"varint,1,opt,name=lease_ms,json=leaseMs,proto3" json:"lease_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BorrowResponse) Reset() {
+	*x = BorrowResponse{}
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BorrowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BorrowResponse) ProtoMessage() {}
+
+func (x *BorrowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BorrowResponse.ProtoReflect.Descriptor instead.
+func (*BorrowResponse) Descriptor() ([]byte, []int) {
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *BorrowResponse) GetLeaseMs() int64 {
+	if x != nil {
+		return x.LeaseMs
+	}
+	return 0
+}
+
 type RotatePairedRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TokenHash     string                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
@@ -805,7 +913,7 @@ type RotatePairedRequest struct {
 
 func (x *RotatePairedRequest) Reset() {
 	*x = RotatePairedRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[10]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +925,7 @@ func (x *RotatePairedRequest) String() string {
 func (*RotatePairedRequest) ProtoMessage() {}
 
 func (x *RotatePairedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[10]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +938,7 @@ func (x *RotatePairedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotatePairedRequest.ProtoReflect.Descriptor instead.
 func (*RotatePairedRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{10}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RotatePairedRequest) GetTokenHash() string {
@@ -850,7 +958,7 @@ type RotatePairedResponse struct {
 
 func (x *RotatePairedResponse) Reset() {
 	*x = RotatePairedResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[11]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +970,7 @@ func (x *RotatePairedResponse) String() string {
 func (*RotatePairedResponse) ProtoMessage() {}
 
 func (x *RotatePairedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[11]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +983,7 @@ func (x *RotatePairedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotatePairedResponse.ProtoReflect.Descriptor instead.
 func (*RotatePairedResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{11}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RotatePairedResponse) GetAuthority() *Authority {
@@ -909,7 +1017,7 @@ type EndRequest struct {
 
 func (x *EndRequest) Reset() {
 	*x = EndRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[12]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1029,7 @@ func (x *EndRequest) String() string {
 func (*EndRequest) ProtoMessage() {}
 
 func (x *EndRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[12]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1042,7 @@ func (x *EndRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndRequest.ProtoReflect.Descriptor instead.
 func (*EndRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{12}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EndRequest) GetTenantId() string {
@@ -1017,7 +1125,7 @@ type EndResponse struct {
 
 func (x *EndResponse) Reset() {
 	*x = EndResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[13]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1137,7 @@ func (x *EndResponse) String() string {
 func (*EndResponse) ProtoMessage() {}
 
 func (x *EndResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[13]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1150,7 @@ func (x *EndResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndResponse.ProtoReflect.Descriptor instead.
 func (*EndResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{13}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EndResponse) GetEnded() []*Authority {
@@ -1062,7 +1170,7 @@ type ListLiveRequest struct {
 
 func (x *ListLiveRequest) Reset() {
 	*x = ListLiveRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[14]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1182,7 @@ func (x *ListLiveRequest) String() string {
 func (*ListLiveRequest) ProtoMessage() {}
 
 func (x *ListLiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[14]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1195,7 @@ func (x *ListLiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLiveRequest.ProtoReflect.Descriptor instead.
 func (*ListLiveRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{14}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListLiveRequest) GetTenantId() string {
@@ -1113,7 +1221,7 @@ type ListLiveResponse struct {
 
 func (x *ListLiveResponse) Reset() {
 	*x = ListLiveResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[15]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1233,7 @@ func (x *ListLiveResponse) String() string {
 func (*ListLiveResponse) ProtoMessage() {}
 
 func (x *ListLiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[15]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1246,7 @@ func (x *ListLiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLiveResponse.ProtoReflect.Descriptor instead.
 func (*ListLiveResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{15}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListLiveResponse) GetDelegations() []*LiveDelegation {
@@ -1161,7 +1269,7 @@ type LiveDelegation struct {
 
 func (x *LiveDelegation) Reset() {
 	*x = LiveDelegation{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[16]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1281,7 @@ func (x *LiveDelegation) String() string {
 func (*LiveDelegation) ProtoMessage() {}
 
 func (x *LiveDelegation) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[16]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1294,7 @@ func (x *LiveDelegation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveDelegation.ProtoReflect.Descriptor instead.
 func (*LiveDelegation) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{16}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LiveDelegation) GetAuthority() *Authority {
@@ -1219,7 +1327,7 @@ type CountLiveRequest struct {
 
 func (x *CountLiveRequest) Reset() {
 	*x = CountLiveRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[17]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1339,7 @@ func (x *CountLiveRequest) String() string {
 func (*CountLiveRequest) ProtoMessage() {}
 
 func (x *CountLiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[17]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1352,7 @@ func (x *CountLiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountLiveRequest.ProtoReflect.Descriptor instead.
 func (*CountLiveRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{17}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CountLiveRequest) GetTenantId() string {
@@ -1263,7 +1371,7 @@ type CountLiveResponse struct {
 
 func (x *CountLiveResponse) Reset() {
 	*x = CountLiveResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[18]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1383,7 @@ func (x *CountLiveResponse) String() string {
 func (*CountLiveResponse) ProtoMessage() {}
 
 func (x *CountLiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[18]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1396,7 @@ func (x *CountLiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountLiveResponse.ProtoReflect.Descriptor instead.
 func (*CountLiveResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{18}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CountLiveResponse) GetDelegations() uint32 {
@@ -1315,7 +1423,7 @@ type RebindRequest struct {
 
 func (x *RebindRequest) Reset() {
 	*x = RebindRequest{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[19]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1435,7 @@ func (x *RebindRequest) String() string {
 func (*RebindRequest) ProtoMessage() {}
 
 func (x *RebindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[19]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1448,7 @@ func (x *RebindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebindRequest.ProtoReflect.Descriptor instead.
 func (*RebindRequest) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{19}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RebindRequest) GetTenantId() string {
@@ -1395,7 +1503,7 @@ type RebindResponse struct {
 
 func (x *RebindResponse) Reset() {
 	*x = RebindResponse{}
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[20]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1515,7 @@ func (x *RebindResponse) String() string {
 func (*RebindResponse) ProtoMessage() {}
 
 func (x *RebindResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_postern_delegation_v1_authority_proto_msgTypes[20]
+	mi := &file_postern_delegation_v1_authority_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1528,7 @@ func (x *RebindResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebindResponse.ProtoReflect.Descriptor instead.
 func (*RebindResponse) Descriptor() ([]byte, []int) {
-	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{20}
+	return file_postern_delegation_v1_authority_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RebindResponse) GetAuthority() *Authority {
@@ -1485,14 +1593,20 @@ const file_postern_delegation_v1_authority_proto_rawDesc = "" +
 	"\fwrong_client\x18\x01 \x01(\bR\vwrongClient\"d\n" +
 	"\fPairResponse\x12>\n" +
 	"\tauthority\x18\x01 \x01(\v2 .postern.delegation.v1.AuthorityR\tauthority\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\"S\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\"k\n" +
 	"\rVerifyRequest\x12!\n" +
 	"\ftoken_hashes\x18\x01 \x03(\tR\vtokenHashes\x12\x1f\n" +
 	"\vsession_ids\x18\x02 \x03(\tR\n" +
-	"sessionIds\"\x88\x01\n" +
+	"sessionIds\x12\x16\n" +
+	"\x06borrow\x18\x03 \x01(\bR\x06borrow\"\xa1\x01\n" +
 	"\x0eVerifyResponse\x128\n" +
 	"\x06tokens\x18\x01 \x03(\v2 .postern.delegation.v1.AuthorityR\x06tokens\x12<\n" +
-	"\bsessions\x18\x02 \x03(\v2 .postern.delegation.v1.AuthorityR\bsessions\"4\n" +
+	"\bsessions\x18\x02 \x03(\v2 .postern.delegation.v1.AuthorityR\bsessions\x12\x17\n" +
+	"\alent_ms\x18\x03 \x03(\x03R\x06lentMs\")\n" +
+	"\rBorrowRequest\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\"+\n" +
+	"\x0eBorrowResponse\x12\x19\n" +
+	"\blease_ms\x18\x01 \x01(\x03R\aleaseMs\"4\n" +
 	"\x13RotatePairedRequest\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\tR\ttokenHash\"l\n" +
@@ -1538,10 +1652,11 @@ const file_postern_delegation_v1_authority_proto_rawDesc = "" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTANDING_LIVE\x10\x01\x12\x14\n" +
 	"\x10STANDING_REVOKED\x10\x02\x12\x14\n" +
-	"\x10STANDING_EXPIRED\x10\x032\xd1\x06\n" +
+	"\x10STANDING_EXPIRED\x10\x032\xa8\a\n" +
 	"\x10AuthorityService\x12O\n" +
 	"\x04Pair\x12\".postern.delegation.v1.PairRequest\x1a#.postern.delegation.v1.PairResponse\x12Z\n" +
-	"\x06Verify\x12$.postern.delegation.v1.VerifyRequest\x1a%.postern.delegation.v1.VerifyResponse\"\x03\x90\x02\x01\x12g\n" +
+	"\x06Verify\x12$.postern.delegation.v1.VerifyRequest\x1a%.postern.delegation.v1.VerifyResponse\"\x03\x90\x02\x01\x12U\n" +
+	"\x06Borrow\x12$.postern.delegation.v1.BorrowRequest\x1a%.postern.delegation.v1.BorrowResponse\x12g\n" +
 	"\fRotatePaired\x12*.postern.delegation.v1.RotatePairedRequest\x1a+.postern.delegation.v1.RotatePairedResponse\x12L\n" +
 	"\x03End\x12!.postern.delegation.v1.EndRequest\x1a\".postern.delegation.v1.EndResponse\x12[\n" +
 	"\bExchange\x12&.postern.delegation.v1.ExchangeRequest\x1a'.postern.delegation.v1.ExchangeResponse\x12^\n" +
@@ -1564,7 +1679,7 @@ func file_postern_delegation_v1_authority_proto_rawDescGZIP() []byte {
 }
 
 var file_postern_delegation_v1_authority_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_postern_delegation_v1_authority_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_postern_delegation_v1_authority_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_postern_delegation_v1_authority_proto_goTypes = []any{
 	(Standing)(0),                // 0: postern.delegation.v1.Standing
 	(*Authority)(nil),            // 1: postern.delegation.v1.Authority
@@ -1577,22 +1692,24 @@ var file_postern_delegation_v1_authority_proto_goTypes = []any{
 	(*PairResponse)(nil),         // 8: postern.delegation.v1.PairResponse
 	(*VerifyRequest)(nil),        // 9: postern.delegation.v1.VerifyRequest
 	(*VerifyResponse)(nil),       // 10: postern.delegation.v1.VerifyResponse
-	(*RotatePairedRequest)(nil),  // 11: postern.delegation.v1.RotatePairedRequest
-	(*RotatePairedResponse)(nil), // 12: postern.delegation.v1.RotatePairedResponse
-	(*EndRequest)(nil),           // 13: postern.delegation.v1.EndRequest
-	(*EndResponse)(nil),          // 14: postern.delegation.v1.EndResponse
-	(*ListLiveRequest)(nil),      // 15: postern.delegation.v1.ListLiveRequest
-	(*ListLiveResponse)(nil),     // 16: postern.delegation.v1.ListLiveResponse
-	(*LiveDelegation)(nil),       // 17: postern.delegation.v1.LiveDelegation
-	(*CountLiveRequest)(nil),     // 18: postern.delegation.v1.CountLiveRequest
-	(*CountLiveResponse)(nil),    // 19: postern.delegation.v1.CountLiveResponse
-	(*RebindRequest)(nil),        // 20: postern.delegation.v1.RebindRequest
-	(*RebindResponse)(nil),       // 21: postern.delegation.v1.RebindResponse
-	(*Credential)(nil),           // 22: postern.delegation.v1.Credential
+	(*BorrowRequest)(nil),        // 11: postern.delegation.v1.BorrowRequest
+	(*BorrowResponse)(nil),       // 12: postern.delegation.v1.BorrowResponse
+	(*RotatePairedRequest)(nil),  // 13: postern.delegation.v1.RotatePairedRequest
+	(*RotatePairedResponse)(nil), // 14: postern.delegation.v1.RotatePairedResponse
+	(*EndRequest)(nil),           // 15: postern.delegation.v1.EndRequest
+	(*EndResponse)(nil),          // 16: postern.delegation.v1.EndResponse
+	(*ListLiveRequest)(nil),      // 17: postern.delegation.v1.ListLiveRequest
+	(*ListLiveResponse)(nil),     // 18: postern.delegation.v1.ListLiveResponse
+	(*LiveDelegation)(nil),       // 19: postern.delegation.v1.LiveDelegation
+	(*CountLiveRequest)(nil),     // 20: postern.delegation.v1.CountLiveRequest
+	(*CountLiveResponse)(nil),    // 21: postern.delegation.v1.CountLiveResponse
+	(*RebindRequest)(nil),        // 22: postern.delegation.v1.RebindRequest
+	(*RebindResponse)(nil),       // 23: postern.delegation.v1.RebindResponse
+	(*Credential)(nil),           // 24: postern.delegation.v1.Credential
 }
 var file_postern_delegation_v1_authority_proto_depIdxs = []int32{
 	0,  // 0: postern.delegation.v1.Authority.standing:type_name -> postern.delegation.v1.Standing
-	22, // 1: postern.delegation.v1.Authority.credential:type_name -> postern.delegation.v1.Credential
+	24, // 1: postern.delegation.v1.Authority.credential:type_name -> postern.delegation.v1.Credential
 	3,  // 2: postern.delegation.v1.PairRequest.oauth:type_name -> postern.delegation.v1.OAuthTerms
 	3,  // 3: postern.delegation.v1.ExchangeRequest.terms:type_name -> postern.delegation.v1.OAuthTerms
 	1,  // 4: postern.delegation.v1.PairResponse.authority:type_name -> postern.delegation.v1.Authority
@@ -1600,29 +1717,31 @@ var file_postern_delegation_v1_authority_proto_depIdxs = []int32{
 	1,  // 6: postern.delegation.v1.VerifyResponse.sessions:type_name -> postern.delegation.v1.Authority
 	1,  // 7: postern.delegation.v1.RotatePairedResponse.authority:type_name -> postern.delegation.v1.Authority
 	1,  // 8: postern.delegation.v1.EndResponse.ended:type_name -> postern.delegation.v1.Authority
-	17, // 9: postern.delegation.v1.ListLiveResponse.delegations:type_name -> postern.delegation.v1.LiveDelegation
+	19, // 9: postern.delegation.v1.ListLiveResponse.delegations:type_name -> postern.delegation.v1.LiveDelegation
 	1,  // 10: postern.delegation.v1.LiveDelegation.authority:type_name -> postern.delegation.v1.Authority
 	1,  // 11: postern.delegation.v1.RebindResponse.authority:type_name -> postern.delegation.v1.Authority
 	2,  // 12: postern.delegation.v1.AuthorityService.Pair:input_type -> postern.delegation.v1.PairRequest
 	9,  // 13: postern.delegation.v1.AuthorityService.Verify:input_type -> postern.delegation.v1.VerifyRequest
-	11, // 14: postern.delegation.v1.AuthorityService.RotatePaired:input_type -> postern.delegation.v1.RotatePairedRequest
-	13, // 15: postern.delegation.v1.AuthorityService.End:input_type -> postern.delegation.v1.EndRequest
-	4,  // 16: postern.delegation.v1.AuthorityService.Exchange:input_type -> postern.delegation.v1.ExchangeRequest
-	6,  // 17: postern.delegation.v1.AuthorityService.Surrender:input_type -> postern.delegation.v1.SurrenderRequest
-	15, // 18: postern.delegation.v1.AuthorityService.ListLive:input_type -> postern.delegation.v1.ListLiveRequest
-	18, // 19: postern.delegation.v1.AuthorityService.CountLive:input_type -> postern.delegation.v1.CountLiveRequest
-	20, // 20: postern.delegation.v1.AuthorityService.Rebind:input_type -> postern.delegation.v1.RebindRequest
-	8,  // 21: postern.delegation.v1.AuthorityService.Pair:output_type -> postern.delegation.v1.PairResponse
-	10, // 22: postern.delegation.v1.AuthorityService.Verify:output_type -> postern.delegation.v1.VerifyResponse
-	12, // 23: postern.delegation.v1.AuthorityService.RotatePaired:output_type -> postern.delegation.v1.RotatePairedResponse
-	14, // 24: postern.delegation.v1.AuthorityService.End:output_type -> postern.delegation.v1.EndResponse
-	5,  // 25: postern.delegation.v1.AuthorityService.Exchange:output_type -> postern.delegation.v1.ExchangeResponse
-	7,  // 26: postern.delegation.v1.AuthorityService.Surrender:output_type -> postern.delegation.v1.SurrenderResponse
-	16, // 27: postern.delegation.v1.AuthorityService.ListLive:output_type -> postern.delegation.v1.ListLiveResponse
-	19, // 28: postern.delegation.v1.AuthorityService.CountLive:output_type -> postern.delegation.v1.CountLiveResponse
-	21, // 29: postern.delegation.v1.AuthorityService.Rebind:output_type -> postern.delegation.v1.RebindResponse
-	21, // [21:30] is the sub-list for method output_type
-	12, // [12:21] is the sub-list for method input_type
+	11, // 14: postern.delegation.v1.AuthorityService.Borrow:input_type -> postern.delegation.v1.BorrowRequest
+	13, // 15: postern.delegation.v1.AuthorityService.RotatePaired:input_type -> postern.delegation.v1.RotatePairedRequest
+	15, // 16: postern.delegation.v1.AuthorityService.End:input_type -> postern.delegation.v1.EndRequest
+	4,  // 17: postern.delegation.v1.AuthorityService.Exchange:input_type -> postern.delegation.v1.ExchangeRequest
+	6,  // 18: postern.delegation.v1.AuthorityService.Surrender:input_type -> postern.delegation.v1.SurrenderRequest
+	17, // 19: postern.delegation.v1.AuthorityService.ListLive:input_type -> postern.delegation.v1.ListLiveRequest
+	20, // 20: postern.delegation.v1.AuthorityService.CountLive:input_type -> postern.delegation.v1.CountLiveRequest
+	22, // 21: postern.delegation.v1.AuthorityService.Rebind:input_type -> postern.delegation.v1.RebindRequest
+	8,  // 22: postern.delegation.v1.AuthorityService.Pair:output_type -> postern.delegation.v1.PairResponse
+	10, // 23: postern.delegation.v1.AuthorityService.Verify:output_type -> postern.delegation.v1.VerifyResponse
+	12, // 24: postern.delegation.v1.AuthorityService.Borrow:output_type -> postern.delegation.v1.BorrowResponse
+	14, // 25: postern.delegation.v1.AuthorityService.RotatePaired:output_type -> postern.delegation.v1.RotatePairedResponse
+	16, // 26: postern.delegation.v1.AuthorityService.End:output_type -> postern.delegation.v1.EndResponse
+	5,  // 27: postern.delegation.v1.AuthorityService.Exchange:output_type -> postern.delegation.v1.ExchangeResponse
+	7,  // 28: postern.delegation.v1.AuthorityService.Surrender:output_type -> postern.delegation.v1.SurrenderResponse
+	18, // 29: postern.delegation.v1.AuthorityService.ListLive:output_type -> postern.delegation.v1.ListLiveResponse
+	21, // 30: postern.delegation.v1.AuthorityService.CountLive:output_type -> postern.delegation.v1.CountLiveResponse
+	23, // 31: postern.delegation.v1.AuthorityService.Rebind:output_type -> postern.delegation.v1.RebindResponse
+	22, // [22:32] is the sub-list for method output_type
+	12, // [12:22] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name
@@ -1639,7 +1758,7 @@ func file_postern_delegation_v1_authority_proto_init() {
 		(*ExchangeRequest_Code)(nil),
 		(*ExchangeRequest_RefreshToken)(nil),
 	}
-	file_postern_delegation_v1_authority_proto_msgTypes[12].OneofWrappers = []any{
+	file_postern_delegation_v1_authority_proto_msgTypes[14].OneofWrappers = []any{
 		(*EndRequest_SessionId)(nil),
 		(*EndRequest_PageSessionId)(nil),
 		(*EndRequest_UserId)(nil),
@@ -1650,7 +1769,7 @@ func file_postern_delegation_v1_authority_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_postern_delegation_v1_authority_proto_rawDesc), len(file_postern_delegation_v1_authority_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,6 +19,11 @@ func (s internalRPC) Verify(ctx context.Context, request *delegationv1.VerifyReq
 	return response, s.rpcError(ctx, err)
 }
 
+func (s internalRPC) Borrow(ctx context.Context, request *delegationv1.BorrowRequest) (*delegationv1.BorrowResponse, error) {
+	lease, err := s.Authority.Borrow(ctx, request.GetAddress())
+	return &delegationv1.BorrowResponse{LeaseMs: lease.Milliseconds()}, s.rpcError(ctx, err)
+}
+
 func (s internalRPC) RotatePaired(ctx context.Context, request *delegationv1.RotatePairedRequest) (*delegationv1.RotatePairedResponse, error) {
 	issued, err := s.Authority.RotatePaired(ctx, request.GetTokenHash())
 	return &delegationv1.RotatePairedResponse{Authority: issued.Authority, Token: issued.Token}, s.rpcError(ctx, err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
+	"github.com/postern/postern/internal/bus"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/fair"
@@ -32,6 +33,7 @@ const (
 // Authority is the delegation service's domain.
 type Authority struct {
 	DB       *database.DB
+	Bus      *bus.Bus
 	Outbox   *outbox.Outbox
 	Settings *config.Live
 	Uses     *store.Uses
@@ -64,11 +66,7 @@ func (a *Authority) Verify(ctx context.Context, request *delegationv1.VerifyRequ
 	if max(len(request.GetTokenHashes()), len(request.GetSessionIds())) > maxVerified {
 		return nil, ErrInvalidRequest.New("One call verifies at most %d tokens and as many sessions.", maxVerified)
 	}
-	tokens, sessions, err := a.Tokens.Standings(ctx, request.GetTokenHashes(), request.GetSessionIds(), a.Settings.Load().Limits.RefreshGrace.Duration())
-	if err != nil {
-		return nil, err
-	}
-	return &delegationv1.VerifyResponse{Tokens: tokens, Sessions: sessions}, nil
+	return a.Tokens.Standings(ctx, request, a.Settings.Load().Limits.RefreshGrace.Duration())
 }
 
 // List returns a page of the user's delegations.

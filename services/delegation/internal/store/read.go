@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"embed"
+	"math"
 	"strings"
 
 	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
@@ -35,8 +36,6 @@ type Record struct {
 	key    string
 	// replaces is the hash of the refresh token that an access token was given for, until its first use.
 	replaces string
-	// listBytes is the size of its scope and its resources.
-	listBytes int
 }
 
 // NextEnd is when the delegation would end if it were used now and never again.
@@ -47,10 +46,12 @@ func (r Record) NextEnd() int64 {
 	return min(r.Now+r.IdleMs, r.GetCredential().GetExpiresAt())
 }
 
-// useIsNews holds once in each hundredth of the idle time, so that few calls write.
-func (r Record) useIsNews() bool {
-	return r.IdleMs > 0 && r.GetStanding() == delegationv1.Standing_STANDING_LIVE && r.Now+r.IdleMs-r.endsAt > r.IdleMs/100 &&
-		r.endsAt != r.GetCredential().GetExpiresAt()
+// newsAt is the time after which a use puts the end off. That comes once in each hundredth of the idle time, so that few calls write.
+func (r Record) newsAt() int64 {
+	if r.IdleMs == 0 || r.endsAt == r.GetCredential().GetExpiresAt() {
+		return math.MaxInt64
+	}
+	return r.endsAt - r.IdleMs + r.IdleMs/100
 }
 
 func scan(row database.Row) (Record, error) {
@@ -59,7 +60,7 @@ func scan(row database.Row) (Record, error) {
 	var scope, resources string
 	err := row.Scan(&r.key, &c.CredentialId, &c.IssuedAt, &c.ExpiresAt, &c.RevokedAt, &r.replaces,
 		&r.TenantId, &r.PageSessionId, &c.DelegationId, &c.SessionId, &c.UserId, &c.AgentId, &scope, &r.Now, &r.endsAt, &r.IdleMs, &resources)
-	if r.listBytes = len(scope) + len(resources); resources != "" {
+	if resources != "" {
 		r.Resources = strings.Split(resources, "\n")
 	}
 	if scope != "" {

@@ -39,11 +39,12 @@ func NewUses(db *database.DB) *Uses { return &Uses{db: db, waiting: map[string]m
 func (u *Uses) Wait() { u.writers.Wait() }
 
 func (u *Uses) note(r Record, grace time.Duration) {
-	if r.GetStanding() != delegationv1.Standing_STANDING_LIVE || !r.useIsNews() && r.replaces == "" {
+	wakes := r.Now > r.newsAt()
+	if r.GetStanding() != delegationv1.Standing_STANDING_LIVE || !wakes && r.replaces == "" {
 		return
 	}
 	tenant, id := r.GetTenantId(), r.GetCredential().GetSessionId()
-	noted := use{id, r.GetCredential().GetDelegationId(), r.key, r.replaces, r.useIsNews(), grace}
+	noted := use{id, r.GetCredential().GetDelegationId(), r.key, r.replaces, wakes, grace}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.waiting[tenant] == nil {

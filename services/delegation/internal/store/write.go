@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -118,7 +119,7 @@ func Rebind(tx *database.Tx, a *delegationv1.Authority) error {
 
 // Purge deletes the delegations and credentials that ended longer ago than retention.
 func Purge(ctx context.Context, db *database.DB, retention time.Duration) error {
-	if err := purgeErased(ctx, db); err != nil {
+	if err := errors.Join(purgeErased(ctx, db), purgeBorrowers(ctx, db)); err != nil {
 		return err
 	}
 	if err := db.Purge(ctx, retention, `DELETE FROM delegations WHERE session_id IN (SELECT session_id FROM delegations WHERE ends_at < $1 ORDER BY ends_at LIMIT $2 {skip})`); err != nil {

@@ -1,5 +1,5 @@
-// Package delegationclient asks the delegation service who may act. Nothing is cached here:
-// each answer is to an RPC that began after the question was put.
+// Package delegationclient asks the delegation service who may act. No answer is stale: it is to an RPC
+// that began after the question was put, or about a token that the service has lent and must recall before it changes.
 package delegationclient
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/gen/postern/delegation/v1/delegationv1connect"
 	"github.com/postern/postern/internal/batch"
 	"github.com/postern/postern/internal/fault"
+	"github.com/postern/postern/internal/kept"
 	"github.com/postern/postern/internal/scope"
 	"github.com/postern/postern/internal/token"
 	"github.com/postern/postern/services/surface/internal/errcode"
@@ -84,13 +85,14 @@ func (s Session) Refusal() *fault.Error {
 type Client struct {
 	rpc       delegationv1connect.AuthorityServiceClient
 	questions *batch.Batcher[question, Session]
+	loans     loans
 }
 
 type question struct{ hash, sessionID string }
 
 // New returns a Client.
 func New(rpc delegationv1connect.AuthorityServiceClient) *Client {
-	c := &Client{rpc: rpc}
+	c := &Client{rpc: rpc, loans: loans{tokens: kept.New(), busy: make(chan struct{}, 1)}}
 	c.questions = batch.New(maxPerBatch, timeout, c.verify)
 	return c
 }
@@ -102,7 +104,11 @@ func failed(doing string, err error) error {
 
 // ByToken returns the standing of a token.
 func (c *Client) ByToken(ctx context.Context, secret string) (Session, error) {
-	return c.questions.Do(ctx, question{hash: token.Hash(secret)})
+	hash := token.Hash(secret)
+	if lent := c.loans.get(hash); lent != nil {
+		return FromProto(lent), nil
+	}
+	return c.questions.Do(ctx, question{hash: hash})
 }
 
 // ByID returns the standing of a session, whichever token is its current one.
@@ -144,7 +150,8 @@ func (c *Client) ByIDs(ctx context.Context, ids []string) (map[string]Session, e
 }
 
 func (c *Client) verify(ctx context.Context, questions []question) ([]Session, error) {
-	request := &delegationv1.VerifyRequest{}
+	asked := c.loans.tokens.Now() // before the look at the lease, so that a gap after that ends what is lent
+	request := &delegationv1.VerifyRequest{Borrow: c.loans.leased()}
 	for _, q := range questions {
 		if q.hash != "" {
 			request.TokenHashes = append(request.TokenHashes, q.hash)
@@ -157,8 +164,11 @@ func (c *Client) verify(ctx context.Context, questions []question) ([]Session, e
 		return nil, failed("ask the delegation service", err)
 	}
 	tokens, sessions := response.GetTokens(), response.GetSessions()
-	if len(tokens) != len(request.TokenHashes) || len(sessions) != len(request.SessionIds) {
-		return nil, errors.New("the delegation service did not answer every question")
+	if len(tokens) != len(request.TokenHashes) || len(sessions) != len(request.SessionIds) || len(response.GetLentMs()) > len(tokens) {
+		return nil, errors.New("the delegation service's answers do not match the questions")
+	}
+	for i, ms := range response.GetLentMs() {
+		c.loans.tokens.Keep(request.TokenHashes[i], tokens[i], asked, time.Duration(ms)*time.Millisecond)
 	}
 	answers := make([]Session, len(questions))
 	for i, q := range questions {

@@ -28,6 +28,8 @@ const (
 	AuthorityServicePairProcedure = "/postern.delegation.v1.AuthorityService/Pair"
 	// AuthorityServiceVerifyProcedure is the procedure name of the AuthorityService's Verify RPC.
 	AuthorityServiceVerifyProcedure = "/postern.delegation.v1.AuthorityService/Verify"
+	// AuthorityServiceBorrowProcedure is the procedure name of the AuthorityService's Borrow RPC.
+	AuthorityServiceBorrowProcedure = "/postern.delegation.v1.AuthorityService/Borrow"
 	// AuthorityServiceRotatePairedProcedure is the procedure name of the AuthorityService's
 	// RotatePaired RPC.
 	AuthorityServiceRotatePairedProcedure = "/postern.delegation.v1.AuthorityService/RotatePaired"
@@ -59,6 +61,13 @@ var (
 			Schema:           v1.File_postern_delegation_v1_authority_proto.Services().ByName("AuthorityService").Methods().ByName("Verify"),
 			Procedure:        AuthorityServiceVerifyProcedure,
 			IdempotencyLevel: connect.IdempotencyNoSideEffects,
+		}
+	})
+	authorityServiceBorrowSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_postern_delegation_v1_authority_proto.Services().ByName("AuthorityService").Methods().ByName("Borrow"),
+			Procedure:  AuthorityServiceBorrowProcedure,
 		}
 	})
 	authorityServiceRotatePairedSpec = sync.OnceValue(func() connect.Spec {
@@ -121,6 +130,8 @@ type AuthorityServiceClient interface {
 	Pair(context.Context, *v1.PairRequest) (*v1.PairResponse, error)
 	// Reads the present standing of tokens and sessions, for many calls at once.
 	Verify(context.Context, *v1.VerifyRequest) (*v1.VerifyResponse, error)
+	// Starts or renews the lease under which a replica may answer for the tokens that Verify has lent it.
+	Borrow(context.Context, *v1.BorrowRequest) (*v1.BorrowResponse, error)
 	// Replaces a token that Pair gave. It fails with the delegation error codes.
 	RotatePaired(context.Context, *v1.RotatePairedRequest) (*v1.RotatePairedResponse, error)
 	// Revokes the live delegations of a session, a page session or a user. Repeating it is harmless.
@@ -151,6 +162,8 @@ type AuthorityServiceHandler interface {
 	Pair(context.Context, *v1.PairRequest) (*v1.PairResponse, error)
 	// Reads the present standing of tokens and sessions, for many calls at once.
 	Verify(context.Context, *v1.VerifyRequest) (*v1.VerifyResponse, error)
+	// Starts or renews the lease under which a replica may answer for the tokens that Verify has lent it.
+	Borrow(context.Context, *v1.BorrowRequest) (*v1.BorrowResponse, error)
 	// Replaces a token that Pair gave. It fails with the delegation error codes.
 	RotatePaired(context.Context, *v1.RotatePairedRequest) (*v1.RotatePairedResponse, error)
 	// Revokes the live delegations of a session, a page session or a user. Repeating it is harmless.
@@ -174,6 +187,7 @@ func RegisterAuthorityServiceHandler(server *connect.Server, svc AuthorityServic
 	server.Register(
 		connect.Method{Spec: authorityServicePairSpec(), Handler: adapter.pair},
 		connect.Method{Spec: authorityServiceVerifySpec(), Handler: adapter.verify},
+		connect.Method{Spec: authorityServiceBorrowSpec(), Handler: adapter.borrow},
 		connect.Method{Spec: authorityServiceRotatePairedSpec(), Handler: adapter.rotatePaired},
 		connect.Method{Spec: authorityServiceEndSpec(), Handler: adapter.end},
 		connect.Method{Spec: authorityServiceExchangeSpec(), Handler: adapter.exchange},
@@ -193,6 +207,10 @@ func (UnimplementedAuthorityServiceHandler) Pair(context.Context, *v1.PairReques
 
 func (UnimplementedAuthorityServiceHandler) Verify(context.Context, *v1.VerifyRequest) (*v1.VerifyResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "postern.delegation.v1.AuthorityService.Verify is not implemented")
+}
+
+func (UnimplementedAuthorityServiceHandler) Borrow(context.Context, *v1.BorrowRequest) (*v1.BorrowResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "postern.delegation.v1.AuthorityService.Borrow is not implemented")
 }
 
 func (UnimplementedAuthorityServiceHandler) RotatePaired(context.Context, *v1.RotatePairedRequest) (*v1.RotatePairedResponse, error) {
@@ -238,6 +256,14 @@ func (c *authorityServiceClient) Pair(ctx context.Context, req *v1.PairRequest) 
 func (c *authorityServiceClient) Verify(ctx context.Context, req *v1.VerifyRequest) (*v1.VerifyResponse, error) {
 	var res v1.VerifyResponse
 	if err := c.client.CallUnary(ctx, authorityServiceVerifySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *authorityServiceClient) Borrow(ctx context.Context, req *v1.BorrowRequest) (*v1.BorrowResponse, error) {
+	var res v1.BorrowResponse
+	if err := c.client.CallUnary(ctx, authorityServiceBorrowSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -319,6 +345,18 @@ func (h authorityServiceHandler) verify(ctx context.Context, _ connect.Spec, str
 		return err
 	}
 	res, err := h.svc.Verify(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h authorityServiceHandler) borrow(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BorrowRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Borrow(ctx, &req)
 	if err != nil {
 		return err
 	}

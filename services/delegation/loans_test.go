@@ -1,0 +1,157 @@
+package delegation_test
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	v1 "github.com/postern/postern/gen/postern/delegation/v1"
+	"github.com/postern/postern/internal/bus"
+	"github.com/postern/postern/internal/bus/bustest"
+	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/database/databasetest"
+	. "github.com/postern/postern/internal/node/backendtest" //nolint:revive // a test's vocabulary
+	"github.com/postern/postern/internal/node/nodetest"
+	"github.com/postern/postern/internal/token"
+)
+
+// borrower plays a surface replica. It confirms a recall unless onRecall returns false.
+type borrower struct {
+	rig
+	address string
+}
+
+func newBorrower(t *testing.T, onRecall func(b borrower, sessions []string) bool) borrower {
+	config := nodetest.Config(t, databasetest.Postgres(t), "delegation")
+	config.Bus.URL = "nats://" + bustest.Start(t, "").Addr
+	link := Must(bus.Open(bus.Config{URL: config.Bus.URL, Service: "surface"}, slog.New(slog.DiscardHandler)))(t)
+	t.Cleanup(link.Close)
+	b := borrower{start(t, config), link.NewInbox()}
+	Must(link.Subscribe(b.address, func(recall *nats.Msg) {
+		if len(recall.Data) == 0 || onRecall(b, strings.Fields(string(recall.Data))) {
+			_ = recall.Respond(nil)
+		}
+	}))(t)
+	return b
+}
+
+// lease returns the time until which the borrower may answer from memory.
+func (b borrower) lease() (until time.Time) {
+	nodetest.Eventually(b.T, "a lease is given", func() bool {
+		asked := time.Now()
+		ms := Must(b.authority().Borrow(b.T.Context(), &v1.BorrowRequest{Address: b.address}))(b.T).GetLeaseMs()
+		until = asked.Add(time.Duration(ms) * time.Millisecond)
+		return ms > 0
+	})
+	return until
+}
+
+func (b borrower) check(secret string) (standing v1.Standing, lent time.Duration) {
+	response, err := b.authority().Verify(b.T.Context(), &v1.VerifyRequest{TokenHashes: []string{"unknown", token.Hash(secret)}, Borrow: true})
+	if err != nil || response.GetLentMs()[0] != 0 {
+		b.T.Errorf("the answer is %v, %v", response, err)
+		return 0, 0
+	}
+	return response.GetTokens()[1].GetStanding(), time.Duration(response.GetLentMs()[1]) * time.Millisecond
+}
+
+func TestATokenIsRecalledBeforeItChangesAndIsNotLentMeanwhile(t *testing.T) {
+	t.Parallel()
+	watched, recalled := make(chan string, 1), make(chan []string, 1)
+	b := newBorrower(t, func(b borrower, sessions []string) bool {
+		if _, lent := b.check(<-watched); lent > 0 {
+			t.Error("a token was lent after its recall")
+		}
+		recalled <- sessions
+		return true
+	})
+	ctx := t.Context()
+	for name, change := range map[string]func(p *v1.PairResponse, session string){
+		"rotating": func(p *v1.PairResponse, _ string) {
+			Must(b.authority().RotatePaired(ctx, &v1.RotatePairedRequest{TokenHash: token.Hash(p.GetToken())}))(t)
+		},
+		"revoking": func(_ *v1.PairResponse, session string) {
+			Must(b.authority().End(ctx, &v1.EndRequest{TenantId: "acme", Target: &v1.EndRequest_SessionId{SessionId: session}}))(t)
+		},
+		"moving": func(_ *v1.PairResponse, session string) {
+			Must(b.authority().Rebind(ctx, &v1.RebindRequest{
+				TenantId: "acme", SessionId: session, FromPageSessionId: "page", ToPageSessionId: "other", ExpiresAt: time.Now().Add(time.Hour).UnixMilli(),
+			}))(t)
+		},
+	} {
+		// A machine that stalls can let the lease end first, and then nothing need be recalled.
+		nodetest.Eventually(t, name+" recalls its session", func() bool {
+			paired := b.pair("page")
+			session := paired.GetAuthority().GetCredential().GetSessionId()
+			if standing, lent := b.check(paired.GetToken()); standing != v1.Standing_STANDING_LIVE || lent <= 0 {
+				t.Fatalf("a new token is %v, and lent for %v", standing, lent)
+			}
+			watched <- paired.GetToken()
+			b.lease()
+			change(paired, session)
+			select {
+			case <-watched:
+				return false
+			case sessions := <-recalled:
+				return slices.Equal(sessions, []string{session})
+			}
+		})
+	}
+}
+
+func TestAChangeOutlastsTheLeaseOfABorrowerThatHasNotConfirmed(t *testing.T) {
+	t.Parallel()
+	b := newBorrower(t, func(borrower, []string) bool { return false })
+	outside := Must(database.Open(t.Context(), b.db, "delegation"))(t)
+	defer outside.Close()
+	for name, end := range map[string]func(secret string) error{
+		"a revocation": func(secret string) error {
+			_, err := b.revoke(secret)
+			return err
+		},
+		"a writer that knows of no loans": func(secret string) error {
+			_, err := outside.Exec(t.Context(), `UPDATE credentials SET spent_at = {now} WHERE token_hash = $1`, token.Hash(secret))
+			return err
+		},
+	} {
+		secret, ended := b.issue("agent").GetToken(), make(chan error, 1)
+		until := b.lease()
+		go func() { ended <- end(secret) }()
+		// It goes on renewing, as one does that has only lost its recalls. A lease that begins after a gap has no tokens.
+		for unbroken := true; len(ended) == 0; time.Sleep(20 * time.Millisecond) {
+			asked := time.Now()
+			ms := Must(b.authority().Borrow(t.Context(), &v1.BorrowRequest{Address: b.address}))(t).GetLeaseMs()
+			if unbroken = unbroken && time.Now().Before(until); unbroken && ms > 0 {
+				until = asked.Add(time.Duration(ms) * time.Millisecond)
+			}
+		}
+		// The database's clock is read in whole milliseconds.
+		if err, early := <-ended, time.Until(until); err != nil || early > time.Millisecond {
+			t.Errorf("%s gave %v, %v before the lease was over", name, err, early)
+		}
+		if standing, lent := b.check(secret); standing != v1.Standing_STANDING_REVOKED || lent > 0 {
+			t.Errorf("after %s the token is %v, and lent for %v", name, standing, lent)
+		}
+	}
+}
+
+func TestNoLoanOutlastsItsTokenAndNoStrangerGetsALease(t *testing.T) {
+	t.Parallel()
+	b, ctx := newBorrower(t, nil), t.Context()
+	brief := Must(b.rpc().Issue(ctx, &v1.IssueRequest{AgentId: "brief", Scope: []string{"orders"}, TtlMs: new(int64(5000))}))(t)
+	if _, lent := b.check(brief.GetToken()); lent >= 5*time.Second {
+		t.Errorf("a token of 5 s is lent for %v", lent)
+	}
+	if ms := Must(b.authority().Borrow(ctx, &v1.BorrowRequest{Address: b.address + "x"}))(t).GetLeaseMs(); ms != 0 {
+		t.Errorf("an inbox that nobody reads has a lease of %d ms", ms)
+	}
+	for _, address := range []string{"", bus.AuditSubject, b.address + " other", "postern.internal.inbox.surface.*"} {
+		if code := Code(b.authority().Borrow(ctx, &v1.BorrowRequest{Address: address})); code != invalid {
+			t.Errorf("%q gives %q", address, code)
+		}
+	}
+}
