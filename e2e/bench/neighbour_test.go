@@ -20,11 +20,10 @@ import (
 const (
 	quietPages = 20
 	quietEvery = 5 * time.Millisecond
-	idleTime   = 5 * time.Second
 )
 
 // BenchmarkNeighbour times a quiet tenant's calls on an idle gateway, and on one where another tenant is in trouble. Any error of the quiet one fails it.
-// The other is BenchmarkNoise, in a process of much lower priority, so that it takes as little as it can from the gateway and the stopwatch.
+// The other is BenchmarkNoise, in a process that runs only on an idle processor, so that it holds up the gateway and the stopwatch as little as another machine would.
 func BenchmarkNeighbour(b *testing.B) {
 	for _, engine := range []struct {
 		name string
@@ -57,16 +56,12 @@ func warmFleet(b *testing.B, g gatewaytest.Gateway) *fleet {
 }
 
 func besideNoise(b *testing.B, newDatabase func(testing.TB) database.Config, trouble string) {
-	g, process := twoTenants(b, newDatabase(b), "")
-	idle := warmFleet(b, g).trickle(g.URL, within(idleTime))
-	process.Kill()
-
 	db, limits := newDatabase(b), ""
 	if trouble == damagedLog {
 		limits = "maxAuditBacklog: 5000"
 	}
-	g, _ = twoTenants(b, db, limits)
-	cmd := exec.Command(rig.Need(b, "nice"), "-n", "19", os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkNoise$", "-test.benchtime=1x")
+	g, process := twoTenants(b, db, limits)
+	cmd := exec.Command(rig.Need(b, "chrt"), "--idle", "0", os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkNoise$", "-test.benchtime=1x")
 	cmd.Env = rig.Env(noiseVariable + "=" + trouble + " " + g.URL)
 	noise := rig.Start(b, cmd)
 	for !noise.Exited() && !strings.Contains(noise.Stdout(), "noise ready") { // which can take minutes
@@ -86,6 +81,11 @@ func besideNoise(b *testing.B, newDatabase func(testing.TB) database.Config, tro
 		b.ReportMetric(value, "noisy-"+name)
 	}
 	noise.Exits(0)
+	process.Kill()
+
+	// As many calls, since a longer series catches more of the machine's own stalls.
+	g, _ = twoTenants(b, newDatabase(b), "")
+	idle := warmFleet(b, g).trickle(g.URL, within(time.Duration(len(beside))*quietEvery))
 	reportTimes(b, beside)
 	p99 := func(sorted []time.Duration) float64 { return sorted[len(sorted)*99/100].Seconds() * 1000 }
 	b.ReportMetric(p99(idle), "idle-p99-ms")

@@ -20,6 +20,8 @@ const (
 	slight, longer = 64 << 20, 4
 	// roomy is the heap past which it grows no further than it would by Go's own rule.
 	roomy = 160 << 20
+	// spacious is that heap during a burst, when each collection is felt by tenants that have no part in it.
+	spacious = 320 << 20
 )
 
 // Adapt sets GOGC anew after each collection, until stop is called.
@@ -32,7 +34,7 @@ func Adapt() (stop func()) {
 var burst = make(chan struct{}, 1)
 
 // Widen says that a burst of work has come. A collection that was timed for a quiet process would start too late for it,
-// and then stop everything that allocates until it is done.
+// and then stop everything that allocates until it is done. Until the burst is over, collections are as rare as memory allows.
 func Widen() {
 	select {
 	case burst <- struct{}{}:
@@ -54,8 +56,8 @@ func adapt(stopped <-chan struct{}) {
 			case <-stopped:
 				return
 			case <-widen:
-				if widen, floor = nil, usual; set < usual {
-					set = usual
+				if widen, floor = nil, widest(spacious, figure(1), figure(2)); set < floor {
+					set = floor
 					debug.SetGCPercent(set)
 				}
 			case <-collected:
@@ -76,8 +78,12 @@ func percent(rate, live, limit float64) int {
 	live = max(live, 1)
 	wanted := 100 * rate * pause.Seconds() / min(live, small)
 	wanted = max(wanted, min(longer*wanted, 100*(slight/live-1)))
-	// The limit does not count SQLite's memory or the program's, so speed alone is no reason to come near it.
-	allowed := max(100*(min(roomy, limit/3)/live-1), usual)
 	// In steps of ten, since each change stops the world for a moment.
-	return int(max(min(wanted, allowed, most), least)) / 10 * 10
+	return int(max(min(wanted, float64(widest(roomy, live, limit))), least)) / 10 * 10
+}
+
+// widest is the highest GOGC that keeps a heap within a size, and no lower than Go's own.
+func widest(size, live, limit float64) int {
+	// The limit does not count SQLite's memory or the program's, so speed alone is no reason to come near it.
+	return int(min(max(100*(min(size, limit/3)/max(live, 1)-1), usual), most)) / 10 * 10
 }

@@ -32,6 +32,15 @@ func TestHeadroomFollowsTheRateWithinItsBounds(t *testing.T) {
 	}
 }
 
+func TestABurstGetsRoomWithinTheLimit(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct{ live, limit, want float64 }{{80, math.MaxInt32, 300}, {80, 600, 150}, {80, 200, usual}, {500, math.MaxInt32, usual}} {
+		if got := widest(spacious, c.live*mib, c.limit*mib); got != int(c.want) {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
 var garbage []byte
 
 func TestTheCollectorIsSetAgainAndAgain(t *testing.T) {
@@ -52,6 +61,6 @@ func TestTheCollectorIsSetAgainAndAgain(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	until(most, func() { garbage = make([]byte, 1<<20); runtime.Gosched() })
 	until(least, func() { time.Sleep(20 * time.Millisecond); runtime.GC() })
-	until(usual, func() { Widen(); runtime.Gosched() })
+	until(most, func() { Widen(); runtime.Gosched() })
 	runtime.KeepAlive(garbage)
 }
