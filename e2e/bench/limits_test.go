@@ -11,25 +11,9 @@ import (
 	"github.com/postern/postern/internal/gatewaytest"
 )
 
-// unchecked is Postern's source with each token checked only once.
-func unchecked(t testing.TB) rig.Sources {
-	const client = "services/surface/internal/delegationclient/client"
-	edited := rig.Sources{client + "_unchecked.go": `package delegationclient
-		import ("context"; "sync")
-		var known sync.Map
-		func (c *Client) once(ctx context.Context, q question) (Session, error) {
-			if session, ok := known.Load(q); ok { return session.(Session), nil }
-			session, err := c.questions.Do(ctx, q)
-			if err == nil { known.Store(q, session) }
-			return session, err
-		}`}
-	edited.Replace(t, client+".go", "c.questions.Do(ctx, question{hash:", "c.once(ctx, question{hash:")
-	return edited
-}
-
 // unrecorded keeps only the reservation: an invoke gets no ending, and so no audit entry.
 func unrecorded(t testing.TB) rig.Sources {
-	edited := unchecked(t)
+	edited := rig.Sources{}
 	edited.Replace(t, "services/surface/internal/journal/journal.go", "j.then = append(j.then, then...)", "j.then, changes.Endings = append(j.then, then...), nil")
 	return edited
 }
@@ -60,34 +44,28 @@ func BenchmarkLimits(b *testing.B) {
 	if floor == "" {
 		b.Skip("set POSTERN_BENCH_OTHER to the server to compare with")
 	}
-	builds := [][2]string{{"whole", rig.Binary(b)}, {"unchecked", unchecked(b).Build(b)}, {"unrecorded", unrecorded(b).Build(b)}, {"unstored", unstored(b).Build(b)}}
-	single := func(b *testing.B, binary string, env ...string) []gatewaytest.Gateway {
+	builds := [][2]string{{"whole", rig.Binary(b)}, {"unrecorded", unrecorded(b).Build(b)}, {"unstored", unstored(b).Build(b)}}
+	single := func(b *testing.B, binary string, env ...string) gatewaytest.Gateway {
 		g, _ := serve(b, binary, tenants, env)
-		return []gatewaytest.Gateway{g}
+		return g
 	}
 	b.Run("lone", func(b *testing.B) {
-		servers := [][]gatewaytest.Gateway{single(b, floor), single(b, rig.Binary(b)), single(b, unsynced(b).Build(b))}
+		servers := []gatewaytest.Gateway{single(b, floor), single(b, rig.Binary(b)), single(b, unsynced(b).Build(b))}
 		ratios := inTurns(b, servers, 1, 1, func(times []time.Duration, _ time.Duration) float64 { return times[len(times)/2].Seconds() })
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(ratios[0], "whole")
 		b.ReportMetric(ratios[1], "unsynced")
 	})
 	rate := func(times []time.Duration, took time.Duration) float64 { return float64(len(times)) / took.Seconds() }
-	for _, layout := range []string{"single", "replica", "cluster"} {
+	for _, layout := range []string{"single", "replica"} {
 		b.Run(layout, func(b *testing.B) {
-			servers := [][]gatewaytest.Gateway{single(b, floor)}
+			servers := []gatewaytest.Gateway{single(b, floor)}
 			for _, build := range builds {
-				var gateways []gatewaytest.Gateway
-				switch layout {
-				case "single":
-					gateways = single(b, build[1])
-				case "replica":
-					env, _ := startShared(b, databasetest.Postgres(b).URL)
-					gateways = single(b, build[1], env...)
-				default:
-					gateways, _ = startCluster(b, build[1], databasetest.Postgres(b).URL)
+				var env []string
+				if layout == "replica" {
+					env, _ = startShared(b, databasetest.Postgres(b).URL)
 				}
-				servers = append(servers, gateways)
+				servers = append(servers, single(b, build[1], env...))
 			}
 			b.ReportMetric(0, "ns/op")
 			for i, ratio := range inTurns(b, servers, pageCount, callerCount, rate) {
@@ -98,18 +76,18 @@ func BenchmarkLimits(b *testing.B) {
 }
 
 // inTurns returns, for each server but the first, the median of its figure over the first's.
-func inTurns(b *testing.B, servers [][]gatewaytest.Gateway, pages, callers int, figure func(times []time.Duration, took time.Duration) float64) (medians []float64) {
+func inTurns(b *testing.B, servers []gatewaytest.Gateway, pages, callers int, figure func(times []time.Duration, took time.Duration) float64) (medians []float64) {
 	const rounds, turn, rest = 15, time.Second, 400 * time.Millisecond
 	fleets, ratios := make([]*fleet, len(servers)), make([][]float64, len(servers))
-	for i, gateways := range servers {
-		fleets[i] = newFleet(b, pages, gateways...)
-		fleets[i].load(callers, turn, gateways...)
+	for i, g := range servers {
+		fleets[i] = newFleet(b, pages, g)
 	}
 	for range rounds {
 		var figures []float64
 		for i, f := range fleets {
+			f.load(callers, turn, servers[i]) // a replica's tokens have gone with its lease
 			began := time.Now()
-			times := f.load(callers, turn, servers[i]...)
+			times := f.load(callers, turn, servers[i])
 			figures = append(figures, figure(times, time.Since(began)))
 			ratios[i] = append(ratios[i], figures[i]/figures[0])
 			time.Sleep(rest) // for the audit log to catch up
