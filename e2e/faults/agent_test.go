@@ -16,9 +16,10 @@ import (
 // agent is one agent session. All of them count their ids from 1, so that sessions would collide if they could.
 type agent struct {
 	*page
-	id    string
-	token *token
-	used  int
+	id string
+	// former is the token that it had before, if any.
+	token, former *token
+	used          int
 	// random is its own, since a page's agents work at the same time.
 	random *rand.Rand
 	// ending is set before a revocation is sent, and revoked after it has returned.
@@ -174,6 +175,8 @@ func (g *agent) step(keepToken bool) bool {
 	case dice == 24, dice >= 90 && !g.rehearsed.Load():
 		id := g.newID()
 		together(func() { g.invoke(id, with, nil) }, func() { g.cancel(id) })
+	case dice < 28 && g.former != nil:
+		g.invokeEverywhere(g.former) // a replica may have lost its lease since, and got another
 	case dice < 30:
 		g.useTool()
 	case dice < 70 && g.maybeScene():
@@ -238,7 +241,7 @@ func (g *agent) rotate() bool {
 		return false
 	}
 	old.rotated.Store(true)
-	g.token = &token{secret: answer.Token}
+	g.token, g.former = &token{secret: answer.Token}, old
 	g.invokeEverywhere(old)
 	return true
 }

@@ -49,7 +49,7 @@ func TestWithoutAGuardTheRoundFails(t *testing.T) {
 				seed: cmp.Or(*seed, 1), binary: g.removed(t).Build(t), only: regexp.MustCompile(g.faults), longest: 800 * time.Millisecond, calm: 500,
 				// Some checks come only at the end. Far longer than the single binary needs, so that late is not taken for lost.
 				settle: 20 * time.Second,
-				enough: func(r *round) bool { return found.count(g.breaks) > 0 || r.faults >= 12 },
+				enough: func(r *round) bool { return found.count(g.breaks) > 0 || r.faults >= 30 },
 			}
 			s := shapes[g.shape](t, p)
 			if g.faults == powerCut {

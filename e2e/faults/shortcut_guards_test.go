@@ -7,8 +7,16 @@ var shortcutGuards = []guard{
 		file: "internal/kept/kept.go", old: "Load() > e.read {", new: "Load() > e.read && false {",
 	},
 	{
-		name: "the recall of a lent token", shape: "cluster", faults: "drop", breaks: revoked,
+		name: "the recall of a lent token", shape: "cluster", faults: "drop", breaks: credentials,
 		file: "services/delegation/internal/authority/loans.go", old: "a.confirms(ctx, address, sessions)", new: "a.confirms(ctx, address, nil)",
+	},
+	{
+		name: "the wait for a replica that misses a recall", shape: "cluster", faults: "link to nats|has no NATS", breaks: credentials,
+		file: "services/delegation/internal/store/migrations/0006_loans.postgres.sql", old: "last_end + 1 - {now}", new: "0",
+	},
+	{
+		name: "the end of all loans at a gap between leases", shape: "cluster", faults: "link to nats|has no NATS", breaks: credentials,
+		file: "services/surface/internal/delegationclient/loans.go", old: "c.loans.tokens.Clear()", new: "_ = c",
 	},
 	{
 		name: "the redo log's sync", shape: "single", faults: powerCut, breaks: audited,
