@@ -151,7 +151,8 @@ func (e *postgresEngine) Connect(ctx context.Context) (driver.Conn, error) {
 	return e.Connect(ctx)
 }
 
-// acquire returns a connection on which first has succeeded. It passes over those that a restart of the server has left dead in the pool.
+// acquire returns a connection on which first has succeeded. That passes over those that a restart of the server has left dead in the pool.
+// If first sends nothing, it is left to the driver, which tries a connection that was idle for a second.
 func (e *postgresEngine) acquire(ctx context.Context, first func(*sql.Conn) error) (*sql.Conn, error) {
 	for attempt := 0; ; attempt++ {
 		conn, err := e.pool.Conn(ctx)

@@ -27,6 +27,7 @@ type Rows struct {
 }
 
 // ByKeys completes a SELECT that ends in a unique column, so that it finds the row for each key in a []string argument, such as "$1".
+// A key that is repeated may be found more than once.
 // Given {in $1}, PostgreSQL plans each run anew, and reads a table whole until it has thousands of rows. The LIMIT makes it look up each key.
 func (db *DB) ByKeys(selection, argument string) string {
 	if db.Shared() {

@@ -18,7 +18,7 @@ const (
 	tokenBytes = 768
 )
 
-// Tokens is known by their hashes. What it returns is shared, and must not be changed.
+// Tokens finds each by its hash. What it returns is shared, and must not be changed.
 type Tokens struct {
 	seed  maphash.Seed
 	clock atomic.Uint64
@@ -92,7 +92,7 @@ func (t *Tokens) of(session string) *atomic.Uint64 {
 	return &t.changed[maphash.String(t.seed, session)%uint64(len(t.changed))]
 }
 
-// Changing ends what was read of some sessions, or is until done is called. Its calls must not overlap.
+// Changing ends the tokens of some sessions, also those whose reads begin before done is called. Its calls must not overlap.
 func (t *Tokens) Changing(sessions []string) (done func()) {
 	mark := func(at uint64) {
 		for _, session := range sessions {

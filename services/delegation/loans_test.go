@@ -1,6 +1,7 @@
 package delegation_test
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -108,16 +109,31 @@ func TestAChangeOutlastsTheLeaseOfABorrowerThatHasNotConfirmed(t *testing.T) {
 	b := newBorrower(t, func(borrower, []string) bool { return false })
 	outside := Must(database.Open(t.Context(), b.db, "delegation"))(t)
 	defer outside.Close()
-	for name, end := range map[string]func(secret string) error{
+	spend := func(secret string) error {
+		_, err := outside.Exec(t.Context(), `UPDATE credentials SET spent_at = {now} WHERE token_hash = $1`, token.Hash(secret))
+		return err
+	}
+	Must(outside.Exec(t.Context(), `INSERT INTO borrowers VALUES ('a stalled one', 0)`))(t)
+	ends := map[string]func(secret string) error{
 		"a revocation": func(secret string) error {
 			_, err := b.revoke(secret)
 			return err
 		},
-		"a writer that knows of no loans": func(secret string) error {
-			_, err := outside.Exec(t.Context(), `UPDATE credentials SET spent_at = {now} WHERE token_hash = $1`, token.Hash(secret))
-			return err
+		"a writer that knows of no loans": spend,
+		"one that first waits for another's renewal": func(secret string) error {
+			Must(outside.Exec(t.Context(), `UPDATE borrowers SET ends_at = {now} + 1000 WHERE address = 'a stalled one'`))(t)
+			b.lease()
+			spent := make(chan error, 1)
+			err := outside.Write(t.Context(), func(tx *database.Tx) error {
+				_, err := tx.Exec(`SELECT FROM borrowers WHERE address = 'a stalled one' {lock}`)
+				go func() { spent <- spend(secret) }()
+				time.Sleep(1500 * time.Millisecond)
+				return err
+			})
+			return errors.Join(err, <-spent)
 		},
-	} {
+	}
+	for _, name := range slices.Sorted(maps.Keys(ends)) {
 		secret, ended := b.issue("agent").GetToken(), make(chan error, 1)
 		until := b.lease()
 		go func() { ended <- end(secret) }()
@@ -139,12 +155,31 @@ func TestAChangeOutlastsTheLeaseOfABorrowerThatHasNotConfirmed(t *testing.T) {
 	}
 }
 
+func TestNeitherALoanNorAUseHoldsUpAnything(t *testing.T) {
+	t.Parallel()
+	b, ctx := newBorrower(t, nil), t.Context()
+	outside := Must(database.Open(ctx, b.db, "delegation"))(t)
+	defer outside.Close()
+	secret := b.issue("agent").GetToken()
+	Must(outside.Exec(ctx, `INSERT INTO borrowers VALUES ('a silent one', {now} + 3600000)`))(t)
+	err := outside.Write(ctx, func(tx *database.Tx) error {
+		if free := Must(database.Strings(tx.Query(`SELECT unnest(lendable($1))`, []string{token.Hash(secret)})))(t); len(free) != 1 {
+			t.Errorf("these can be lent: %v", free)
+		}
+		_, err := outside.Exec(ctx, `UPDATE delegations SET ends_at = ends_at + 1`)
+		return err
+	})
+	if err != nil {
+		t.Errorf("putting off the end, while a loan's transaction is open: %v", err)
+	}
+}
+
 func TestNoLoanOutlastsItsTokenAndNoStrangerGetsALease(t *testing.T) {
 	t.Parallel()
 	b, ctx := newBorrower(t, nil), t.Context()
-	brief := Must(b.rpc().Issue(ctx, &v1.IssueRequest{AgentId: "brief", Scope: []string{"orders"}, TtlMs: new(int64(5000))}))(t)
-	if _, lent := b.check(brief.GetToken()); lent >= 5*time.Second {
-		t.Errorf("a token of 5 s is lent for %v", lent)
+	brief := Must(b.rpc().Issue(ctx, &v1.IssueRequest{AgentId: "brief", Scope: []string{"orders"}, TtlMs: new(int64(25_000))}))(t)
+	if _, lent := b.check(brief.GetToken()); lent <= 0 || lent >= 25*time.Second {
+		t.Errorf("a token of 25 s is lent for %v", lent)
 	}
 	if ms := Must(b.authority().Borrow(ctx, &v1.BorrowRequest{Address: b.address + "x"}))(t).GetLeaseMs(); ms != 0 {
 		t.Errorf("an inbox that nobody reads has a lease of %d ms", ms)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/bus/bustest"
 	"github.com/postern/postern/internal/database/databasetest"
@@ -84,5 +85,6 @@ func TestWithoutTheDelegationServiceLoansEnd(t *testing.T) {
 	_, agent := l.Paired("ann")
 	l.borrow(agent)
 	l.down.Store(true)
-	l.Eventually("the token no longer passes", func() bool { return ping(agent).Status == http.StatusServiceUnavailable })
+	time.Sleep(time.Second) // a lease
+	ping(agent).Is(503)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// lease is also the longest that a change waits for a borrower that has stopped.
+	// lease is short, since a change waits it out when a borrower has stopped.
 	lease = time.Second
 	// recallWait is how long a borrower has to confirm, before its lease is waited out instead.
 	recallWait = 250 * time.Millisecond

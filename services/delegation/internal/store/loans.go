@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/database"
+	"github.com/postern/postern/internal/fault"
 )
 
 // Lease lets a borrower answer from memory for this long from now. It reports false while a commit is waiting for its last lease to end.
@@ -29,11 +30,17 @@ func Confirm(tx *database.Tx, addresses []string) error {
 	return err
 }
 
-// lendable reads the tokens that no transaction is changing. Any that changes one later will recall it.
-// The locks need not outlast a crash, so the commit waits for no disk.
-func lendable(ctx context.Context, db *database.DB, hashes []string) ([]Record, error) {
-	return database.All(db.Peek(ctx, `SELECT found.* FROM {list $1}, LATERAL (`+selectToken+`= list.value LIMIT 1 FOR SHARE SKIP LOCKED) AS found
-		WHERE (SELECT set_config('synchronous_commit', 'off', true)) = 'off'`, hashes), scan)
+// lendable must come before the read of what is lent. A database that can only be read lends nothing, and is no reason to refuse a call.
+func lendable(ctx context.Context, db *database.DB, hashes []string) (map[string]bool, error) {
+	free := map[string]bool{}
+	found, err := database.Strings(db.Peek(ctx, `SELECT unnest(lendable($1))`, hashes))
+	for _, hash := range found {
+		free[hash] = true
+	}
+	if fault.AsOutage(err) != nil {
+		return free, nil
+	}
+	return free, err
 }
 
 func purgeBorrowers(ctx context.Context, db *database.DB) error {

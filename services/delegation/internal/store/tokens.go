@@ -32,60 +32,56 @@ func NewTokens(ctx context.Context, db *database.DB, uses *Uses) (*Tokens, error
 
 // Standings reads many tokens and sessions. What is unknown has no standing.
 // Reading a token counts as a use of it, and of its delegation. grace is that of a refresh token which the use spends.
-func (t *Tokens) Standings(ctx context.Context, request *delegationv1.VerifyRequest, grace time.Duration) (*delegationv1.VerifyResponse, error) {
+func (t *Tokens) Standings(ctx context.Context, request *delegationv1.VerifyRequest, grace time.Duration) (_ *delegationv1.VerifyResponse, err error) {
 	hashes, sessionIDs, moment := request.GetTokenHashes(), request.GetSessionIds(), t.kept.Now()
 	response := &delegationv1.VerifyResponse{Tokens: make([]*delegationv1.Authority, len(hashes))}
-	for i, hash := range hashes {
-		response.Tokens[i] = t.kept.Get(hash)
-	}
-	if request.GetBorrow() && t.db.Shared() && len(hashes) > 0 {
-		t.lend(ctx, hashes, response)
-	}
 	var unknown []string
 	for i, hash := range hashes {
-		if response.Tokens[i] == nil {
+		if response.Tokens[i] = t.kept.Get(hash); response.Tokens[i] == nil {
 			unknown = append(unknown, hash)
 		}
 	}
 	if len(unknown)+len(sessionIDs) == 0 {
 		return response, nil
 	}
-	records, err := lookUp(ctx, t.db, t.db.Peek, unknown, sessionIDs)
-	// Whoever hears "revoked" stops repeating the revocation, so that must outlast a failover. A live token was confirmed before it was given out.
-	if t.db.Shared() && slices.ContainsFunc(records, func(r Record) bool { return r.GetStanding() == delegationv1.Standing_STANDING_REVOKED }) {
-		records, err = lookUp(ctx, t.db, t.db.Query, unknown, sessionIDs)
+	var free map[string]bool
+	if request.GetBorrow() && t.db.Shared() && len(hashes) > 0 {
+		if free, err = lendable(ctx, t.db, hashes); err != nil {
+			return nil, err
+		}
 	}
+	records, err := t.read(ctx, unknown, sessionIDs)
 	if err != nil {
 		return nil, err
 	}
 	byHash, bySession := make(map[string]*delegationv1.Authority, len(unknown)), make(map[string]*delegationv1.Authority, len(sessionIDs))
+	lent := map[string]int64{}
 	for _, record := range records {
 		if record.key == record.GetCredential().GetSessionId() {
 			bySession[record.key] = record.Authority
 			continue
 		}
 		byHash[record.key] = record.Authority
-		if t.uses.note(record, grace); !t.db.Shared() {
+		if t.uses.note(record, grace); free[record.key] {
+			lent[record.key] = record.goodFor().Milliseconds()
+		} else if !t.db.Shared() {
 			t.kept.Keep(record.key, record.Authority, moment, record.goodFor())
 		}
+	}
+	for i := 0; free != nil && i < len(hashes); i++ {
+		response.LentMs = append(response.LentMs, lent[hashes[i]])
 	}
 	response.Tokens, response.Sessions = fill(response.Tokens, hashes, byHash), fill(make([]*delegationv1.Authority, len(sessionIDs)), sessionIDs, bySession)
 	return response, nil
 }
 
-// lend answers for the tokens that can be lent. The rest are left to a plain read, as all are if the database takes no locks.
-func (t *Tokens) lend(ctx context.Context, hashes []string, response *delegationv1.VerifyResponse) {
-	records, _ := lendable(ctx, t.db, hashes)
-	byHash := make(map[string]Record, len(records))
-	for _, record := range records {
-		byHash[record.key] = record
+func (t *Tokens) read(ctx context.Context, hashes, sessionIDs []string) ([]Record, error) {
+	records, err := lookUp(ctx, t.db, t.db.Peek, hashes, sessionIDs)
+	// Whoever hears "revoked" stops repeating the revocation, so that must outlast a failover. A live token was confirmed before it was given out.
+	if t.db.Shared() && slices.ContainsFunc(records, func(r Record) bool { return r.GetStanding() == delegationv1.Standing_STANDING_REVOKED }) {
+		return lookUp(ctx, t.db, t.db.Query, hashes, sessionIDs)
 	}
-	response.LentMs = make([]int64, len(hashes))
-	for i, hash := range hashes {
-		if record, found := byHash[hash]; found && record.goodFor() > 0 {
-			response.Tokens[i], response.LentMs[i] = record.Authority, record.goodFor().Milliseconds()
-		}
-	}
+	return records, err
 }
 
 // fill gives the gaps of a list what was found for their keys.
