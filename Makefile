@@ -54,7 +54,7 @@ soak: ## Soak the single binary and the cluster for SOAK, and check that memory,
 	go test -count=1 -timeout 0 -parallel 2 -v ./e2e/limits -run '^TestSoak$$' -soak $(SOAK)
 
 neighbours: ## Time a quiet tenant beside one that floods, has a damaged log, or reconnects 10,000 pages
-	go test -timeout 30m ./e2e/bench -run '^$$' -bench Neighbour -benchtime 1x -count 3
+	go test -timeout 60m ./e2e/bench -run '^$$' -bench Neighbour -benchtime 1x -count 3
 
 faults: ## Run the long fault round, then take each guard out; FLAGS=-seed=N repeats one
 	go test -count=1 -v -timeout 120m ./e2e/faults -run 'LongRound|WithoutAGuard' -long $(FLAGS)

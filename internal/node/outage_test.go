@@ -24,8 +24,8 @@ import (
 )
 
 var (
-	// storeless are the routes that answer with no database.
-	storeless = regexp.MustCompile(`health$|/sdk/|/openapi\.json|/v1/schemas|/v1/discovery|/console|/\.well-known/|^/(delegation|pling/continuity)/$|/session$|/events$|/Watch$|GetOverview|^GET /admin/tenants/|GetTenant$`)
+	// storeless are the routes that answer with no database. Borrow does for an inbox that nobody reads.
+	storeless = regexp.MustCompile(`health$|/sdk/|/openapi\.json|/v1/schemas|/v1/discovery|/console|/\.well-known/|^/(delegation|pling/continuity)/$|/session$|/events$|/Watch$|GetOverview|^GET /admin/tenants/|GetTenant$|/Borrow$`)
 	// ending are the routes after which a world is of no more use.
 	ending    = regexp.MustCompile(`(?i)revoke|erase|^DELETE`)
 	internals = regexp.MustCompile(`127\.0\.0\.1|SQLSTATE|postgres|dial |EOF`)

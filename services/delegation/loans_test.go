@@ -3,6 +3,7 @@ package delegation_test
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -136,7 +137,7 @@ func TestAChangeOutlastsTheLeaseOfABorrowerThatHasNotConfirmed(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(ends)) {
 		secret, ended := b.issue("agent").GetToken(), make(chan error, 1)
 		until := b.lease()
-		go func() { ended <- end(secret) }()
+		go func() { ended <- ends[name](secret) }()
 		// It goes on renewing, as one does that has only lost its recalls. A lease that begins after a gap has no tokens.
 		for unbroken := true; len(ended) == 0; time.Sleep(20 * time.Millisecond) {
 			asked := time.Now()

@@ -142,7 +142,7 @@ func (r *Router) listen() (err error) {
 	if err != nil {
 		return err
 	}
-	// These only speed up what pages are told: every call asks the delegation service itself.
+	// These only speed up what pages are told: each call has its token checked.
 	_, err = r.env.Bus.Subscribe(events.Delegation.Prefix()+"*.*.revoked", r.hearOfDelegation)
 	if err == nil {
 		_, err = r.env.Bus.Subscribe(events.Delegation.Prefix()+"*.*.issued", r.hearOfDelegation)
