@@ -38,7 +38,7 @@ func lendable(ctx context.Context, db *database.DB, hashes []string) (map[string
 		free[hash] = true
 	}
 	if fault.AsOutage(err) != nil {
-		return free, nil
+		err = nil
 	}
 	return free, err
 }
