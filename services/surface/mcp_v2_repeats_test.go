@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/gatewaytest"
 )
 
@@ -16,8 +17,15 @@ func (s *shop) loseAnswer(tool, arguments string, runs int) {
 	s.Eventually("the page begins", func() bool { return len(s.runs()) >= runs })
 	hangUp()
 	gone()
-	// Once this is answered, the gateway has had time to see the connection close.
-	s.use("postern_look", `{}`)
+	// An answer that left before the gateway saw the connection close would count as delivered.
+	db, err := database.Open(s.T.Context(), s.db, "surface")
+	if err != nil {
+		s.T.Fatal(err)
+	}
+	defer db.Close()
+	s.Eventually("the answer is noted as lost", func() (lost bool) {
+		return db.Query(s.T.Context(), `SELECT EXISTS (SELECT 1 FROM unanswered WHERE lost)`).Scan(&lost) == nil && lost
+	})
 }
 
 func TestAWriteWhoseAnswerWasLostDoesNotRunAgain(t *testing.T) {

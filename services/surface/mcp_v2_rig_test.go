@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern/postern/client"
 	"github.com/postern/postern/host"
+	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/gatewaytest"
 )
 
@@ -22,6 +23,7 @@ type shop struct {
 	gatewaytest.Agent
 	host *host.Host
 	conn *host.Conn
+	db   database.Config
 	// answers has the person's decisions, and release ends one run of "slow".
 	answers chan host.Decision
 	release chan struct{}
@@ -35,7 +37,7 @@ type shop struct {
 func (g *gateway) shop() *shop {
 	t := g.T
 	t.Helper()
-	s := &shop{answers: make(chan host.Decision, 8), release: make(chan struct{}, 8), orders: []string{"1", "2", "3"}}
+	s := &shop{db: g.db, answers: make(chan host.Decision, 8), release: make(chan struct{}, 8), orders: []string{"1", "2", "3"}}
 	var err error
 	s.T = t
 	s.host, err = host.New(host.Config{App: "Shop", Log: slog.New(slog.DiscardHandler), Ask: func(ctx context.Context, _ host.Prompt) (host.Decision, error) {
