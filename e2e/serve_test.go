@@ -183,10 +183,14 @@ func TestEveryInvokeThatReachedAPageHasOneEventAfterACrash(t *testing.T) {
 		holder.Start("open", "hold")
 		held.Frame("request.id", "open")
 		var pages []*gatewaytest.Page
-		var callers sync.WaitGroup
-		for p := range 4 {
+		var agents []gatewaytest.Agent
+		for range 4 {
 			page, agent := s.Paired("ann")
-			pages = append(pages, page)
+			pages, agents = append(pages, page), append(agents, agent)
+		}
+		// All are paired before any calls, since the first caller kills the process.
+		var callers sync.WaitGroup
+		for p, agent := range agents {
 			callers.Go(func() {
 				for i := 0; i < 200 && agent.Invoke(fmt.Sprint(p, "-", i), "add", nil).Status == 200; i++ {
 					if p == 0 && i == 40 {
