@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/postern/postern/e2e/internal/cluster"
+	"github.com/postern/postern/e2e/internal/rig"
 	"github.com/postern/postern/internal/bus/bustest"
 	"github.com/postern/postern/internal/database/databasetest"
 	"github.com/postern/postern/internal/gatewaytest"
@@ -86,6 +88,9 @@ func upgrade(t *testing.T, config cluster.Config, programs map[string]version, s
 		c.Up(ids...)
 		if ids[0] == first {
 			checkSeveralAgents(t, asShop(c.At(last)), asShop(c.At(first)))
+			if config.AllInOne > 0 { // apart, no delegation service lends yet
+				checkLentToken(t, config.DatabaseURL, asShop(c.At(last)), asShop(c.At(first)))
+			}
 			t.Log("The release takes no tenants file with a policy, which it would not enforce.")
 			c.Write("tenants.yaml", clusterTenants+`  - {id: strict, origin: "https://strict.example", policy: [{name: all, when: "true", then: deny}]}`)
 			c.Process(last).Signal(syscall.SIGHUP)
@@ -133,4 +138,30 @@ func checkSeveralAgents(t *testing.T, old, newer gatewaytest.Gateway) {
 	second.Invoke("r3", "delete", nil).Is(200)
 	old.Keyed(http.MethodDelete, "/admin/page-sessions/"+session.ID, nil).Is(200)
 	second.Describe().Is(401, "error.code", "SESSION_REVOKED")
+}
+
+// checkLentToken has the release, which recalls nothing, replace a token that the new replica has borrowed.
+func checkLentToken(t *testing.T, database string, old, newer gatewaytest.Gateway) {
+	_, agent := newer.Paired("lena")
+	ping := func() gatewaytest.Reply {
+		return agent.Call(http.MethodPost, "/mcp", object{"jsonrpc": "2.0", "id": 1, "method": "ping"})
+	}
+	burst := func() {
+		var pings sync.WaitGroup
+		for range 20 {
+			pings.Go(func() { ping() })
+		}
+		pings.Wait()
+	}
+	rig.Eventually(t, "the new replica has a lease", func() bool {
+		burst()
+		leases := psql(t, database, `SELECT FROM postern_delegation.borrowers WHERE ends_at > extract(epoch FROM now()) * 1000`)
+		return strings.Contains(leases.Stdout(), "(1 row)")
+	})
+	burst()
+	ping().Is(200)
+	atOld := agent
+	atOld.URL = old.URL
+	atOld.Call(http.MethodPost, "/v1/agent-sessions/rotate", nil).Is(200)
+	ping().Is(401)
 }
