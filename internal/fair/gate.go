@@ -43,10 +43,9 @@ type Gate struct {
 	latest            string
 	latestAt, otherAt time.Time
 	lines             map[sender]*line
-	// turns are the lines in which something waits.
-	turns   []*line
-	pace    pace
-	pumping bool
+	// turns are the lines in which something waits. pump runs for as long as there are any.
+	turns []*line
+	pace  pace
 }
 
 // Kind is one of a tenant's queues. They are apart so that a flood of calls does not hold up the revocation that would end it.
@@ -140,13 +139,12 @@ func (g *Gate) join(from sender, now time.Time) (chan bool, error) {
 	case len(g.turns) == 0 && g.pace.take(now), l.little.AllowN(now, 1):
 		return nil, nil
 	default:
-		g.turns = append(g.turns, l)
+		if g.turns = append(g.turns, l); len(g.turns) == 1 {
+			go g.pump()
+		}
 	}
 	admitted := make(chan bool, 1)
-	if l.waiters = append(l.waiters, waiter{now, admitted}); !g.pumping {
-		g.pumping = true
-		go g.pump()
-	}
+	l.waiters = append(l.waiters, waiter{now, admitted})
 	return admitted, nil
 }
 
@@ -165,7 +163,7 @@ func Queued(ctx context.Context) bool {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.pumping
+	return len(g.turns) > 0
 }
 
 func (g *Gate) see(tenant string, now time.Time) {
@@ -208,6 +206,5 @@ func (g *Gate) release(now time.Time) bool {
 			g.turns = append(g.turns, l)
 		}
 	}
-	g.pumping = len(g.turns) > 0
-	return g.pumping
+	return len(g.turns) > 0
 }
