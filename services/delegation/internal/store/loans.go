@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	delegationv1 "github.com/postern/postern/gen/postern/delegation/v1"
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/fault"
 )
@@ -30,17 +31,29 @@ func Confirm(tx *database.Tx, addresses []string) error {
 	return err
 }
 
-// lendable must come before the read of what is lent. A database that can only be read lends nothing, and is no reason to refuse a call.
-func lendable(ctx context.Context, db *database.DB, hashes []string) (map[string]bool, error) {
-	free := map[string]bool{}
-	found, err := database.Strings(db.Peek(ctx, `SELECT unnest(lendable($1))`, hashes))
-	for _, hash := range found {
-		free[hash] = true
+// lend is Standings on PostgreSQL. It tells a borrower how long it may keep each token.
+func (t *Tokens) lend(ctx context.Context, request *delegationv1.VerifyRequest, grace time.Duration) (*delegationv1.VerifyResponse, error) {
+	hashes := request.GetTokenHashes()
+	if !request.GetBorrow() || len(hashes) == 0 {
+		return t.standings(ctx, request, grace, func(Record) {})
 	}
-	if fault.AsOutage(err) != nil {
-		err = nil
+	// This must come before the read of what is lent. A database that can only be read lends nothing, and is no reason to refuse a call.
+	free, err := database.Strings(t.db.Peek(ctx, `SELECT unnest(lendable($1))`, hashes))
+	if err != nil && fault.AsOutage(err) == nil {
+		return nil, err
 	}
-	return free, err
+	goodFor, lent := make(map[string]time.Duration, len(hashes)), make(map[string]int64, len(free))
+	response, err := t.standings(ctx, request, grace, func(r Record) { goodFor[r.key] = r.goodFor() })
+	if err != nil {
+		return nil, err
+	}
+	for _, hash := range free {
+		lent[hash] = goodFor[hash].Milliseconds()
+	}
+	for _, hash := range hashes {
+		response.LentMs = append(response.LentMs, lent[hash])
+	}
+	return response, nil
 }
 
 func purgeBorrowers(ctx context.Context, db *database.DB) error {

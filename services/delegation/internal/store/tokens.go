@@ -32,8 +32,17 @@ func NewTokens(ctx context.Context, db *database.DB, uses *Uses) (*Tokens, error
 
 // Standings reads many tokens and sessions. What is unknown has no standing.
 // Reading a token counts as a use of it, and of its delegation. grace is that of a refresh token which the use spends.
-func (t *Tokens) Standings(ctx context.Context, request *delegationv1.VerifyRequest, grace time.Duration) (_ *delegationv1.VerifyResponse, err error) {
-	hashes, sessionIDs, moment := request.GetTokenHashes(), request.GetSessionIds(), t.kept.Now()
+func (t *Tokens) Standings(ctx context.Context, request *delegationv1.VerifyRequest, grace time.Duration) (*delegationv1.VerifyResponse, error) {
+	if t.db.Shared() {
+		return t.lend(ctx, request, grace)
+	}
+	moment := t.kept.Now()
+	return t.standings(ctx, request, grace, func(r Record) { t.kept.Keep(r.key, r.Authority, moment, r.goodFor()) })
+}
+
+// standings gives keep each token that it had to read.
+func (t *Tokens) standings(ctx context.Context, request *delegationv1.VerifyRequest, grace time.Duration, keep func(Record)) (*delegationv1.VerifyResponse, error) {
+	hashes, sessionIDs := request.GetTokenHashes(), request.GetSessionIds()
 	response := &delegationv1.VerifyResponse{Tokens: make([]*delegationv1.Authority, len(hashes))}
 	var unknown []string
 	for i, hash := range hashes {
@@ -44,32 +53,19 @@ func (t *Tokens) Standings(ctx context.Context, request *delegationv1.VerifyRequ
 	if len(unknown)+len(sessionIDs) == 0 {
 		return response, nil
 	}
-	var free map[string]bool
-	if request.GetBorrow() && t.db.Shared() && len(hashes) > 0 {
-		if free, err = lendable(ctx, t.db, hashes); err != nil {
-			return nil, err
-		}
-	}
 	records, err := t.read(ctx, unknown, sessionIDs)
 	if err != nil {
 		return nil, err
 	}
 	byHash, bySession := make(map[string]*delegationv1.Authority, len(unknown)), make(map[string]*delegationv1.Authority, len(sessionIDs))
-	lent := map[string]int64{}
 	for _, record := range records {
 		if record.key == record.GetCredential().GetSessionId() {
 			bySession[record.key] = record.Authority
 			continue
 		}
 		byHash[record.key] = record.Authority
-		if t.uses.note(record, grace); free[record.key] {
-			lent[record.key] = record.goodFor().Milliseconds()
-		} else if !t.db.Shared() {
-			t.kept.Keep(record.key, record.Authority, moment, record.goodFor())
-		}
-	}
-	for i := 0; free != nil && i < len(hashes); i++ {
-		response.LentMs = append(response.LentMs, lent[hashes[i]])
+		t.uses.note(record, grace)
+		keep(record)
 	}
 	response.Tokens, response.Sessions = fill(response.Tokens, hashes, byHash), fill(make([]*delegationv1.Authority, len(sessionIDs)), sessionIDs, bySession)
 	return response, nil
