@@ -175,21 +175,18 @@ func discard(conn *sql.Conn) {
 }
 
 func (tx *Tx) pipeline(query string, argLists [][]any) ([]int64, error) {
-	var queued pgx.Batch
-	for _, args := range argLists {
-		queued.Queue(tx.db.translate(query), args...)
-	}
+	var batch pgx.Batch
 	changed := make([]int64, len(argLists))
-	return changed, tx.conn.Raw(func(raw any) error {
-		results := raw.(*stdlib.Conn).Conn().SendBatch(tx.ctx, &queued)
-		for i := range changed {
-			tag, err := results.Exec()
-			if err != nil {
-				break // Close reports it
-			}
+	for i, args := range argLists {
+		batch.Queue(tx.db.translate(query), args...).Exec(func(tag pgconn.CommandTag) error {
 			changed[i] = tag.RowsAffected()
 			tx.note(query, changed[i])
-		}
-		return results.Close()
-	})
+			return nil
+		})
+	}
+	return changed, tx.send(&batch)
+}
+
+func (tx *Tx) send(batch *pgx.Batch) error {
+	return tx.conn.Raw(func(raw any) error { return raw.(*stdlib.Conn).Conn().SendBatch(tx.ctx, batch).Close() })
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // Set is one statement for many rows, in the form that each engine runs fastest.
@@ -48,7 +47,7 @@ func (tx *Tx) ExecSet(rows Rows) ([]bool, error) {
 	}
 	var batch pgx.Batch
 	changed := tx.queue(&batch, rows)
-	return changed, tx.conn.Raw(func(raw any) error { return raw.(*stdlib.Conn).Conn().SendBatch(tx.ctx, &batch).Close() })
+	return changed, tx.send(&batch)
 }
 
 // WriteSets is WriteByKey for nothing but Sets, and reports as ExecSet does for each. PostgreSQL gets them and the commit in one round trip.

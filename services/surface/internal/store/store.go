@@ -54,9 +54,6 @@ func Open(ctx context.Context, env platform.Env) (*Store, error) {
 // keepConsents is how long the consent page can say how a request ended.
 const keepConsents = 24 * time.Hour
 
-// purgeRows bounds each delete, so that it never holds up calls for long.
-const purgeRows = 2000
-
 // Purge deletes what has ended: sessions some time after they expire, and invokes once older than keepInvokes.
 // Each order is that of an index. Without it, PostgreSQL may read a whole table in the hope of reaching the limit early.
 func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Duration) error {
@@ -64,33 +61,23 @@ func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Durati
 	if err := s.db.Query(ctx, `SELECT {now}`).Scan(&now); err != nil {
 		return err
 	}
-	expired, old := now-keepSessions.Milliseconds(), now-keepInvokes.Milliseconds()
+	purge := s.db.Purge
 	return errors.Join(
-		s.purge(ctx, `DELETE FROM pairings WHERE code_hash IN (SELECT code_hash FROM pairings WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, now),
-		s.purge(ctx, `DELETE FROM oauth_clients WHERE expires_at <= $2 AND id IN (SELECT id FROM oauth_clients WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, now),
-		s.purge(ctx, `DELETE FROM consents WHERE id IN (SELECT id FROM consents WHERE created_at <= $2 LIMIT $1 {skip})`, now-keepConsents.Milliseconds()),
+		purge(ctx, 0, `DELETE FROM pairings WHERE code_hash IN (SELECT code_hash FROM pairings WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2 {skip})`),
+		purge(ctx, 0, `DELETE FROM oauth_clients WHERE expires_at <= $1 AND id IN (SELECT id FROM oauth_clients WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2 {skip})`),
+		purge(ctx, keepConsents, `DELETE FROM consents WHERE id IN (SELECT id FROM consents WHERE created_at <= $1 LIMIT $2 {skip})`),
 		ratelimit.Purge(ctx, s.db),
-		s.purge(ctx, `DELETE FROM reviews WHERE id IN (SELECT id FROM reviews WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, old),
-		s.purge(ctx, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $2 ORDER BY expires_at LIMIT $1 {skip})`, expired),
-		s.purge(ctx, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $2 AND revoking IS NULL AND NOT renewable ORDER BY expires_at LIMIT $1 {skip})`, expired),
+		purge(ctx, keepInvokes, `DELETE FROM reviews WHERE id IN (SELECT id FROM reviews WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2 {skip})`),
+		purge(ctx, keepSessions, `DELETE FROM agent_sessions WHERE id IN (SELECT id FROM agent_sessions WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2 {skip})`),
+		purge(ctx, keepSessions, `DELETE FROM page_sessions WHERE id IN (SELECT id FROM page_sessions WHERE expires_at <= $1 AND revoking IS NULL AND NOT renewable ORDER BY expires_at LIMIT $2 {skip})`),
 		s.purgeUnanswered(ctx, now),
-		s.purge(ctx, `DELETE FROM revoked_users WHERE revoked_at <= $2 AND (tenant_id, user_id) IN
-			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $2 AND revoking IS NULL ORDER BY revoked_at LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
-		s.purge(ctx, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $2 ORDER BY erased_at LIMIT $1 {skip})`, now-keepRevokedUsers.Milliseconds()),
-		s.purge(ctx, `DELETE FROM erasures WHERE finished_at > 0 AND digest IN (SELECT digest FROM erasures WHERE finished_at > 0 AND finished_at <= $2 AND tokens_up_to <= $2 LIMIT $1 {skip})`,
-			now-keepRevokedUsers.Milliseconds()),
+		purge(ctx, keepRevokedUsers, `DELETE FROM revoked_users WHERE revoked_at <= $1 AND (tenant_id, user_id) IN
+			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $1 AND revoking IS NULL ORDER BY revoked_at LIMIT $2 {skip})`),
+		purge(ctx, keepRevokedUsers, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $1 ORDER BY erased_at LIMIT $2 {skip})`),
+		purge(ctx, keepRevokedUsers, `DELETE FROM erasures WHERE finished_at > 0 AND digest IN (SELECT digest FROM erasures WHERE finished_at > 0 AND finished_at <= $1 AND tokens_up_to <= $1 LIMIT $2 {skip})`),
 		// The id finds the rows. The time decides, since an id has the clock of the replica that made it.
-		s.purge(ctx, `DELETE FROM invokes WHERE call_id IN (SELECT call_id FROM invokes WHERE call_id < $2 AND started_at < $3 AND outcome <> '' ORDER BY call_id LIMIT $1 {skip})`,
-			token.FirstID(CallPrefix, time.UnixMilli(old)), old))
-}
-
-func (s *Store) purge(ctx context.Context, query string, args ...any) error {
-	for ctx.Err() == nil {
-		if deleted, err := s.db.Exec(ctx, query, append([]any{purgeRows}, args...)...); err != nil || deleted < purgeRows {
-			return err
-		}
-	}
-	return ctx.Err()
+		purge(ctx, keepInvokes, `DELETE FROM invokes WHERE call_id IN (SELECT call_id FROM invokes WHERE call_id < $3 AND started_at < $1 AND outcome <> '' ORDER BY call_id LIMIT $2 {skip})`,
+			token.FirstID(CallPrefix, time.UnixMilli(now).Add(-keepInvokes))))
 }
 
 // first returns a query's only row, or the zero value.

@@ -100,7 +100,7 @@ func (s *Store) readDigests(ctx context.Context) error {
 }
 
 func (s *Store) purgeUnanswered(ctx context.Context, now int64) error {
-	err := s.purge(ctx, `DELETE FROM unanswered WHERE digest IN (SELECT digest FROM unanswered WHERE noted_at <= $2 LIMIT $1 {skip})`, now-keepUnanswered.Milliseconds())
+	err := s.db.Purge(ctx, keepUnanswered, `DELETE FROM unanswered WHERE digest IN (SELECT digest FROM unanswered WHERE noted_at <= $1 LIMIT $2 {skip})`)
 	if err == nil {
 		s.digests.forget(time.UnixMilli(now))
 	}
