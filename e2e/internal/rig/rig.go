@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/postern/postern/internal/database/databasetest"
 )
 
 // Patience is a wait that only a real fault exceeds, even on a loaded machine.
@@ -71,10 +73,7 @@ func Need(t testing.TB, names ...string) string {
 			return path
 		}
 	}
-	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is not on PATH", names[0])
-	}
-	t.Skipf("%s is not on PATH", names[0])
+	databasetest.Missing(t, names[0]+" on PATH")
 	return ""
 }
 
