@@ -31,6 +31,11 @@ var shortcutGuards = []guard{
 		file: "internal/database/sets.go", old: "changed[i] = returned[row[0]]", new: "changed[i] = row != nil",
 	},
 	{
+		name: "the confirmation of a reservation in one round trip", shape: "cluster", faults: "losing unconfirmed", breaks: once,
+		file: "internal/database/confirm.go", old: "return native.SendBatch(ctx, tx.whole).Close()",
+		new: "defer delete(native.PgConn().CustomData(), warningKey)\nreturn native.SendBatch(ctx, tx.whole).Close()",
+	},
+	{
 		name: "the ending of invokes that a crash left open", shape: "single", faults: "kill", breaks: audited,
 		file: "services/surface/internal/cluster/lease.go", old: "if err != nil || len(rows) == 0 {", new: "if err != nil || len(rows) >= 0 {",
 	},
