@@ -32,7 +32,7 @@ func startPairedDemo(t *testing.T, options ...chromedp.ExecAllocatorOption) pair
 	d.Emulate(1100, 900, "light")
 	d.SignIn(d.demo.App, "ada")
 	d.agent = d.claim(d.PairingCode())
-	d.WaitText(panelStatus, "is connected")
+	d.WaitText(panelStatus, "test-agent is connected")
 	return d
 }
 
@@ -138,7 +138,7 @@ func TestACallMeetsATabThatIsAway(t *testing.T) {
 	offline(true)
 	d.WaitText(panelStatus, "Offline")
 	offline(false)
-	d.WaitText(panelStatus, "is connected")
+	d.WaitText(panelStatus, "test-agent is connected")
 	d.agent.Await("review", "state", "waiting")
 	answer()
 	d.demo.Restart()

@@ -19,7 +19,7 @@ func TestThePanelIsTrueOfEveryAgentAcrossReloadsAndTabs(t *testing.T) {
 	code := d.PairingCode()
 	d.Reload()
 	d.WaitText("[part~=code]", code)
-	d.WaitText(panelStatus, "is connected")
+	d.WaitText(panelStatus, "test-agent is connected")
 	d.Click("[part~=cancel-pairing]")
 	d.WaitGone("[part~=pairing]")
 	if got := first.Claim(code).Text("error.code"); got != "PAIRING_INVALID" {

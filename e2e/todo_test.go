@@ -109,7 +109,7 @@ func TestAgentsEndWithTheTodoSignIn(t *testing.T) {
 		d.WaitText(panelStatus, "Offline")
 		d.Screenshot("todo-sign-out-down")
 	})
-	d.WaitText(panelStatus, "is connected")
+	d.WaitText(panelStatus, "test-agent is connected")
 	d.agent.Describe().Is(http.StatusOK, "ok", "true")
 
 	t.Log("no page session outlasts the sign-in")
@@ -165,7 +165,7 @@ func TestThePanelsCommandWorksWhenPasted(t *testing.T) {
 	shell, home := exec.Command("sh", "-c", rig.Eval[string](tab, pastedCommand)), t.TempDir()
 	shell.Dir, shell.Env = home, []string{"HOME=" + home, "PATH=" + home}
 	rig.Start(t, shell).Exits(0)
-	tab.WaitText(panelStatus, "is connected")
+	tab.WaitText(panelStatus, "terminal is connected")
 }
 
 const pastedCommand = `document.querySelector("postern-panel").shadowRoot.querySelector("[part~=command]").textContent`

@@ -120,7 +120,7 @@ browserTest("a browser that goes offline says so, and takes its running action t
   await world.context.setOffline(true);
   await status(tab, "Offline");
   await world.context.setOffline(false);
-  await status(tab, "is connected");
+  await status(tab, "research-agent is connected");
   await until("the progress again", () => session.story(id).length === 4);
   assert.deepEqual(session.story(id), ["start", "progress", "running", "progress"]);
 });

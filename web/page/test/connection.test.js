@@ -43,7 +43,7 @@ browserTest("a reload says that a write which had begun may have run", async (wo
   await button(tab, "Approve").click();
   await until("the handler", async () => (await ran(tab)).length);
   await tab.reload();
-  await status(tab, "is connected");
+  await status(tab, "research-agent is connected");
   await session.outcome(session.request());
   const answers = session.frames.filter(({ type, requestId }) => type === "response" && requestId === id);
   assert.deepEqual([...new Set(answers.map(({ response }) => response.result.error.executed))], ["unknown"]);
@@ -126,7 +126,7 @@ browserTest("a page session that is revoked or expired is replaced, also if the 
     end(session.socket);
   }
   (await world.online(3)).pair();
-  await status(tab, "is connected");
+  await status(tab, "research-agent is connected");
 });
 
 browserTest("a failing back end is tried again, and a signed-out user is not", async (world) => {

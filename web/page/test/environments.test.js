@@ -48,5 +48,5 @@ test("in jsdom, a Page shows its panel, outlasts a failure, and answers a call",
   await until("the answer", () => answer);
   assert.deepEqual(errors, ["The session callback must return the answer of POST /v1/page-sessions."]);
   assert.deepEqual(answer.result, { result: "added" });
-  assert.match(window.document.querySelector("main > *").shadowRoot.textContent, /is connected/);
+  assert.match(window.document.querySelector("main > *").shadowRoot.textContent, /(?<!No )agent is connected/);
 });

@@ -15,7 +15,7 @@ test("in WebKit a page pairs, checks input, asks the person, sends a file, and k
   await tab.click("[part~=connect]");
   await tab.shows("[part~=code]", "3FA9");
   session.pair({ scope: ["*"] });
-  await tab.shows("[part~=status]", "is connected");
+  await tab.shows("[part~=status]", "research-agent is connected");
 
   assert.deepEqual((await answer(session.request())).result.context.recordIds, ["t_1", "t_2"]);
   assert.equal(await session.outcome(session.request("add_task", { nite: 1 })), "INVALID_PARAMS");
@@ -38,7 +38,7 @@ test("in WebKit a page pairs, checks input, asks the person, sends a file, and k
   await tab.shows("[part~=description]", "Call the bank");
   await tab.reload();
   assert.equal(await session.outcome(cut), "PERMISSION_DENIED");
-  await tab.shows("[part~=status]", "is connected");
+  await tab.shows("[part~=status]", "research-agent is connected");
 
   await tab.evaluate(() => void globalThis.page.action({ id: "go", description: "Go", effect: "write", navigates: true, run: () => (location.assign("/next?user=ann"), "gone") }));
   const { result, after } = await answer(session.request("go"));
