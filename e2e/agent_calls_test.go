@@ -120,6 +120,7 @@ func TestATerminalTellsEndingsApart(t *testing.T) {
 	request := page.Frame("request.id", "quiet")
 	page.Send(gatewaytest.Object{"type": "start", "requestId": request.Text("requestId"), "timeoutMs": 60_000})
 	page.Frame("type", "proceed")
+	page.Paused.Store(true) // a pong would show that it has woken
 	page.Send(gatewaytest.Object{"type": "frozen"})
 	call.Expect("PAGE_UNRESPONSIVE: .*front")
 	page.Answer(request, `{"result":"woke"}`)

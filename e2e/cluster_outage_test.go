@@ -154,6 +154,7 @@ func loseDelegationAndAudit(r twoReplicas) {
 	r.c.Kill("audit-1")
 	r.b.Invoke(r.token, "unrecorded", cluster.Echo, nil).Is(200)
 	r.c.Kill("delegation-1")
+	time.Sleep(time.Second) // a lease, in case the token was lent
 	r.b.Invoke(r.token, "unchecked", cluster.Echo, nil).Is(503, "error.code", "INTERNAL_ERROR", "error.executed", "no")
 	r.ran("unrecorded")
 	r.c.Up("audit-1", "delegation-1")
@@ -164,7 +165,7 @@ func loseDelegationAndAudit(r twoReplicas) {
 // A proxy cuts what has been silent for twice the ping interval, as 60 s is to the default.
 func TestSilentProxyLeavesASocketForThreePeriods(t *testing.T) {
 	t.Parallel()
-	const ping = 2 * time.Second
+	const ping = 5 * time.Second
 	at := behindSilentProxy(t, fmt.Sprintf("pingIntervalMs: %d", ping.Milliseconds()), 2*ping)
 	page := at.NewPage("demo", "ada")
 	socket := page.Connect(at)

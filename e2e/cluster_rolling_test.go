@@ -66,7 +66,7 @@ func TestClusterRestartsUnderLoad(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Config{
 		Tenants: clusterTenants, Replicas: map[string]int{"delegation": 2},
-		Env: func(_ string, env map[string]string) { env["POSTERN_SHUTDOWN_DELAY"] = "1500ms" },
+		Env: func(_ string, env map[string]string) { env["POSTERN_SHUTDOWN_DELAY"] = cluster.ShutdownDelay },
 	})
 	awaitStreams(t, c)
 	var agents []*busyAgent

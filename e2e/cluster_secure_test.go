@@ -113,10 +113,10 @@ func keepKeyedRoutesPrivate(r twoReplicas) {
 
 func keepServicesApart(r twoReplicas) {
 	// Each needs its own subjects: the backlogs of three services, and a task's events.
-	overview := r.c.Do(http.MethodPost, "/postern.surface.v1.SessionService/GetOverview", cluster.M{}, "Postern-Key", r.c.AdminToken).Is(200)
-	if len(overview.List("backlogs")) != 3 {
-		r.Errorf("not every service told its backlog: %s", overview)
-	}
+	rig.Eventually(r.T, "every service tells its backlog", func() bool {
+		overview := r.c.Do(http.MethodPost, "/postern.surface.v1.SessionService/GetOverview", cluster.M{}, "Postern-Key", r.c.AdminToken).Is(200)
+		return len(overview.List("backlogs")) == 3
+	})
 	for _, id := range r.c.IDs("nats") {
 		if log := r.c.Log(id); strings.Contains(log, "Violation") {
 			r.Fatalf("a service lacks a permission that it needs:\n%s", log)

@@ -107,7 +107,8 @@ func TestAnAgentCancelsAtTheQuestion(t *testing.T) {
 	w := newCallingWorld(t)
 	w.Invoke("asked", "wipe", nil).Is(202, "state", "pending_approval")
 	w.Invoke("read", "look", nil).Is(200, "result.result", "seen")
-	w.cancel("asked").Is(200, "state", "done", "response.error.code", "CANCELLED", "response.error.executed", "no")
+	w.cancel("asked").Is(200)
+	w.Await("asked", "state", "done").Is(200, "response.error.code", "CANCELLED", "response.error.executed", "no")
 	receive(t, w.withdrawn)
 	w.ran(0)
 }

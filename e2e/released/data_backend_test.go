@@ -64,7 +64,7 @@ func fillTasks(t *testing.T, g *gateway) func() {
 // next takes one event from the consumer's place in a stream.
 func (g *gateway) next(stream client.Stream) (event client.Event) {
 	g.T.Helper()
-	conn := Must(nats.Connect(g.natsURL, nats.UserInfo("mailer", g.natsPassword)))(g.T)
+	conn := Must(nats.Connect(g.natsURL, nats.UserInfo("mailer", g.natsPassword), nats.Timeout(gatewaytest.Patience)))(g.T)
 	defer conn.Close()
 	ctx, stop := context.WithTimeout(g.T.Context(), gatewaytest.Patience)
 	defer stop()

@@ -56,7 +56,7 @@ func upgrade(t *testing.T, config cluster.Config, programs map[string]version, s
 		if config.AllInOne == 0 {
 			user = "postern." + user
 		}
-		env["POSTERN_NATS_URL"], env["POSTERN_SHUTDOWN_DELAY"] = "nats://"+user+":secret@"+config.NATSURL, "1500ms"
+		env["POSTERN_NATS_URL"], env["POSTERN_SHUTDOWN_DELAY"] = "nats://"+user+":secret@"+config.NATSURL, cluster.ShutdownDelay
 	}
 	c := cluster.New(t, config)
 	for _, id := range c.IDs("") {

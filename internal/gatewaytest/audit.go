@@ -12,7 +12,7 @@ import (
 	auditv1 "github.com/postern/postern/gen/postern/audit/v1"
 )
 
-// inMemory is ten times as long as a replica keeps an event before it writes it to its outbox. No route shows that stage.
+// Twice inMemory is longer than a replica keeps an event before it writes it to its outbox, unless it folds refusals. No route shows that stage.
 const inMemory = 100 * time.Millisecond
 
 // Audited stops the test unless exactly count audit events match a ListEvents filter once the log has settled.

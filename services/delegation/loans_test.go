@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,12 +64,18 @@ func (b borrower) check(secret string) (standing v1.Standing, lent time.Duration
 
 func TestATokenIsRecalledBeforeItChangesAndIsNotLentMeanwhile(t *testing.T) {
 	t.Parallel()
-	watched, recalled := make(chan string, 1), make(chan []string, 1)
+	type loan struct {
+		secret string
+		until  time.Time
+	}
+	var loans, lentOnRecall sync.Map // by session
 	b := newBorrower(t, func(b borrower, sessions []string) bool {
-		if _, lent := b.check(<-watched); lent > 0 {
-			t.Error("a token was lent after its recall")
+		if held, ok := loans.Load(strings.Join(sessions, " ")); ok {
+			// Until the lease ends, the change cannot have committed without this confirmation.
+			if _, lent := b.check(held.(loan).secret); time.Now().Before(held.(loan).until) {
+				lentOnRecall.Store(sessions[0], lent > 0)
+			}
 		}
-		recalled <- sessions
 		return true
 	})
 	ctx := t.Context()
@@ -92,15 +99,13 @@ func TestATokenIsRecalledBeforeItChangesAndIsNotLentMeanwhile(t *testing.T) {
 			if standing, lent := b.check(paired.GetToken()); standing != v1.Standing_STANDING_LIVE || lent <= 0 {
 				t.Fatalf("a new token is %v, and lent for %v", standing, lent)
 			}
-			watched <- paired.GetToken()
-			b.lease()
+			loans.Store(session, loan{paired.GetToken(), b.lease()})
 			change(paired, session)
-			select {
-			case <-watched:
-				return false
-			case sessions := <-recalled:
-				return slices.Equal(sessions, []string{session})
+			lent, recalled := lentOnRecall.Load(session)
+			if lent == true {
+				t.Errorf("%s: a token was lent after its recall", name)
 			}
+			return recalled
 		})
 	}
 }

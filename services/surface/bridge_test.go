@@ -11,10 +11,8 @@ import (
 	"github.com/postern/postern/internal/node"
 )
 
-func quickPings(c *node.Config) { c.Settings.Limits.PingInterval = 1000 }
-
 func TestASocketThatDiesWithoutAWordGoesOffline(t *testing.T) {
-	g := onSQLite(t, quickPings)
+	g := onSQLite(t, func(c *node.Config) { c.Settings.Limits.PingInterval = 1000 })
 	session := g.Session("ann")
 	// A socket that nobody reads answers no ping.
 	if err := session.Dial().Write(t.Context(), websocket.MessageText, []byte(gatewaytest.Hello)); err != nil {
@@ -25,7 +23,7 @@ func TestASocketThatDiesWithoutAWordGoesOffline(t *testing.T) {
 }
 
 func TestAPageThatSendsNothingStaysConnected(t *testing.T) {
-	g := onSQLite(t, quickPings)
+	g := onSQLite(t, func(c *node.Config) { c.Settings.Limits.PingInterval = 4000 })
 	session := g.Session("ann")
 	pings := make(chan struct{}, 100)
 	conn, _, err := websocket.Dial(t.Context(), g.URL+"/surface?token="+session.Token, &websocket.DialOptions{ //nolint:bodyclose // Dial closes it

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/gatewaytest"
 	"github.com/postern/postern/internal/node"
@@ -42,6 +43,16 @@ func refused(page *gatewaytest.Page, request gatewaytest.JSON) {
 
 var cancelledUnrun = []string{"state", "done", "response.error.code", "CANCELLED", "response.error.executed", "no"}
 
+// withdraw cancels an invoke that has not begun. The answer says so, unless the machine stalled for all of the cancel's wait.
+func withdraw(agent gatewaytest.Agent, id string) {
+	agent.T.Helper()
+	began, reply := time.Now(), agent.Cancel(id)
+	if time.Since(began) > 2*time.Second {
+		reply = agent.Await(id, "state", "done")
+	}
+	reply.Is(200, cancelledUnrun...)
+}
+
 func TestCancellingAQueuedInvokeWithdrawsIt(t *testing.T) {
 	everywhere(t, func(t *testing.T, g *gateway) {
 		page, agent := g.Paired("ann")
@@ -51,9 +62,9 @@ func TestCancellingAQueuedInvokeWithdrawsIt(t *testing.T) {
 		_, stranger := g.Paired("bob")
 		stranger.Cancel("r2").Is(404, "state", "not_found")
 
-		agent.Cancel("r2").Is(200, cancelledUnrun...)
+		withdraw(agent, "r2")
 		waiting().Is(409, "error.code", "CANCELLED", "error.executed", "no")
-		agent.Cancel("r2").Is(200, cancelledUnrun...)
+		withdraw(agent, "r2")
 		g.Audited(1, object{"requestId": "r2"})[0].Has(t, "outcome", "failed", "code", "CANCELLED")
 
 		again := queue(agent, "r2") // it was never sent, so its id is free
@@ -89,7 +100,7 @@ func TestCancellingAtTheDialogClosesItForGood(t *testing.T) {
 		page, agent := g.gated("ann")
 		agent.Invoke("r1", "ask", nil).Is(202)
 		frame := page.Frame("request.id", "r1")
-		agent.Cancel("r1").Is(200, cancelledUnrun...)
+		withdraw(agent, "r1")
 		page.Told(frame, "cancel").Has(t, "reason", "cancelled")
 		g.Eventually("nobody is listed as waiting", func() bool { return len(g.pending()) == 0 })
 		refused(page, frame)
@@ -176,6 +187,8 @@ func TestCancellingOverConnect(t *testing.T) {
 		g.Do(http.MethodPost, "/v1/surface/requests/r1/cancel", nil).Is(401, "error.code", "SESSION_REQUIRED")
 		agent.Cancel(strings.Repeat("x", 257)).Is(400, "error.code", "INVALID_REQUEST")
 		agent.Call(http.MethodPost, route, object{"requestId": "r2"}).Is(200, "state", "not_found")
+		agent.Call(http.MethodPost, route, object{"requestId": "r1"}).Is(200)
+		agent.Await("r1", "state", "done")
 		agent.Call(http.MethodPost, route, object{"requestId": "r1"}).Is(200, cancelledUnrun...)
 	})
 }

@@ -138,7 +138,7 @@ func TestNoRequestBlocksPastTheLongestWait(t *testing.T) {
 		running().Is(202, "state", "waiting")
 		queued().Is(202, "state", "waiting")
 		// An answer of "waiting" is no hang-up.
-		agent.Cancel("r3").Is(200, cancelledUnrun...)
+		withdraw(agent, "r3")
 		page.Answer(frame, `{}`)
 		agent.Wait("r2").Is(200, "response.ok", "true")
 		page.Ran("r1", "r2")

@@ -61,11 +61,11 @@ func TestAQuestionIsAnsweredFromAnotherPage(t *testing.T) {
 		agent.Wait("at home").Is(200, "state", "done")
 
 		askAround(page, agent, "by hand", "handoff")
-		agent.Cancel("by hand").Is(200, cancelledUnrun...)
+		withdraw(agent, "by hand")
 
 		askAround(page, agent, "cancelled", "write")
 		question = far.Frame("question.title", "cancelled")
-		agent.Cancel("cancelled").Is(200, cancelledUnrun...)
+		withdraw(agent, "cancelled")
 		questionClosed(far, question).Lacks(t, "decision")
 
 		askAround(page, agent, "orphan", "write")

@@ -57,6 +57,7 @@ func TestALostWriteThatNeverRanRunsWhenItIsSentAgain(t *testing.T) {
 		gone()
 		page.Send(object{"type": "frozen"})
 		g.Audited(1, object{"capability": "hold"})[0].Has(g.T, "code", "PAGE_UNRESPONSIVE")
+		page.Ran(first.Text("request.id")) // by which the gateway hears that the page has woken
 		again := background(func() gatewaytest.Reply { return callV2(agent, "hold", `{}`) })
 		g.Eventually("it is sent again", func() bool { return len(page.Frames("request.capability", "hold")) == 2 })
 		page.Answer(first, `{"result":"too late"}`)

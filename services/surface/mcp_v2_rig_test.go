@@ -44,10 +44,13 @@ func (g *gateway) shop() *shop {
 		s.asked.Add(1)
 		select {
 		case decision := <-s.answers:
-			return decision, nil
+			if ctx.Err() == nil {
+				return decision, nil
+			}
+			s.answers <- decision // it is meant for the next question
 		case <-ctx.Done():
-			return host.Deny, ctx.Err()
 		}
+		return host.Deny, ctx.Err()
 	}})
 	must(t, err)
 	anything := json.RawMessage(`{"type":"object","additionalProperties":true}`)
@@ -140,6 +143,16 @@ func callV2(agent gatewaytest.Agent, tool, arguments string) gatewaytest.Reply {
 func use(agent gatewaytest.Agent, tool, arguments string) told {
 	agent.T.Helper()
 	return told{callV2(agent, tool, arguments).Is(200).Get("result"), agent.T}
+}
+
+// find is use for a sequence that another replica may drive, and which is not found while that one stalls.
+func find(agent gatewaytest.Agent, tool, arguments string) (result told) {
+	agent.T.Helper()
+	agent.Eventually("the sequence is found", func() bool {
+		result = use(agent, tool, arguments)
+		return !strings.HasPrefix(result.text(), "NOT_FOUND")
+	})
+	return result
 }
 
 func (s *shop) use(tool, arguments string) told {

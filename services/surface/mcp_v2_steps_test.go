@@ -50,17 +50,17 @@ func TestStepsAreApprovedTogetherBeforeAnyRuns(t *testing.T) {
 
 		pending := use(first, "postern_do", plan()).says("No step has run.", "Pending")
 		s.answers <- host.Deny
-		use(other, "postern_wait", pending.id()).fails("STEP_FAILED", "none ran", "PERMISSION_DENIED")
+		find(other, "postern_wait", pending.id()).fails("STEP_FAILED", "none ran", "PERMISSION_DENIED")
 
 		pending = use(first, "postern_do", plan())
 		_, stranger := g.Paired("bob")
 		use(stranger, "postern_cancel", pending.id()).fails("NOT_FOUND")
-		use(other, "postern_cancel", pending.id()).says("CANCELLED: No step ran.")
+		find(other, "postern_cancel", pending.id()).says("CANCELLED: No step ran.")
 		s.hasRun()
 
 		pending = use(first, "postern_do", plan())
 		s.answers <- host.ApproveSteps
-		use(other, "postern_wait", pending.id()).is("1. Done.\n2. Done.\n3. Done.")
+		find(other, "postern_wait", pending.id()).is("1. Done.\n2. Done.\n3. Done.")
 		if s.hasRun("echo", "delete 1", "delete 3"); s.asked.Load() != 3 {
 			t.Errorf("the person was asked %d times about three sequences", s.asked.Load())
 		}
@@ -155,7 +155,7 @@ func TestOneReplicaDrivesASequenceAndOnlyItsLastEndingCounts(t *testing.T) {
 
 	pending := use(other, "postern_do", plan()).says("Pending")
 	repeated := background(func() gatewaytest.Reply { return callV2(s.Agent, "postern_do", plan()) })
-	s.use("postern_cancel", pending.id()).says("CANCELLED: No step ran.")
+	find(s.Agent, "postern_cancel", pending.id()).says("CANCELLED: No step ran.")
 	told{repeated().Is(200).Get("result"), t}.says("CANCELLED")
 	s.hasRun()
 }

@@ -40,7 +40,7 @@ func TestCallsWaitForTheNextDocument(t *testing.T) {
 			unload(page, "running")
 			running().Is(502, "error.code", "PAGE_DISCONNECTED", "error.executed", "unknown")
 			cancelled := queue(agent, "cancelled")
-			agent.Cancel("cancelled").Is(200, cancelledUnrun...)
+			withdraw(agent, "cancelled")
 			cancelled().Is(409, "error.code", "CANCELLED")
 
 			next := reopen(page, b)

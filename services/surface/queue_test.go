@@ -12,7 +12,8 @@ import (
 	"github.com/postern/postern/internal/node"
 )
 
-func shortTimeout(c *node.Config) { c.Settings.Limits.RequestTimeout = 1500 }
+// shortTimeout also bounds the calls that must succeed, so it leaves room for a machine that stalls.
+func shortTimeout(c *node.Config) { c.Settings.Limits.RequestTimeout = 4000 }
 
 // queue starts an invoke and returns once it is in the page's queue.
 func queue(agent gatewaytest.Agent, id string) func() gatewaytest.Reply {

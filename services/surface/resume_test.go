@@ -58,7 +58,7 @@ func TestCallsFollowTheirPageThroughARollingRestart(t *testing.T) {
 	agent.Status("asked").Is(200, "state", "pending_approval")
 	a.pending()[0].Has(t, "requestId", "asked")
 
-	agent.Cancel("asked").Is(200, cancelledUnrun...)
+	withdraw(agent, "asked")
 	page.Answer(long, `{"result":"whole"}`)
 	ended().Is(200, "response.result.result", "whole")
 	a.Eventually("nobody is listed as waiting", func() bool { return len(a.pending()) == 0 })

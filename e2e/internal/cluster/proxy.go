@@ -18,7 +18,12 @@ import (
 // ProxyHeader marks an answer that is the proxy's own. It is "unsent" if no service can have seen the request, else "lost".
 const ProxyHeader = "Test-Proxy"
 
-const probeEvery = 200 * time.Millisecond
+const (
+	probeEvery   = 200 * time.Millisecond
+	probeTimeout = 3 * time.Second
+	// ShutdownDelay outlasts a probe that gets no answer, so the proxy has turned away from a replica before that stops listening.
+	ShutdownDelay = "3500ms"
+)
 
 // routes sends a path to a service. Every other is the surface service's.
 var routes = map[string]string{
@@ -54,7 +59,7 @@ func (c *Cluster) watchReadiness() {
 			continue
 		}
 		prober := c.Via("http://" + p.ops)
-		prober.HTTP = &http.Client{Transport: c.HTTP.Transport, Timeout: 3 * time.Second}
+		prober.HTTP = &http.Client{Transport: c.HTTP.Transport, Timeout: probeTimeout}
 		probes.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(probeEvery) {
 				p.inTurn.Store(prober.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK)
