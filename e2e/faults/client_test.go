@@ -21,6 +21,8 @@ import (
 const (
 	// callTimeout is shorter than the long faults, so that calls are given up and may still happen.
 	callTimeout = 3 * time.Second
+	// rehearsalTimeout applies before the first fault, so that a call of several steps can succeed on a busy machine too.
+	rehearsalTimeout = 15 * time.Second
 	backOff     = 40 * time.Millisecond
 )
 
@@ -108,6 +110,9 @@ func (r *round) do(q request) reply {
 		at = r.pick(q.service)
 	}
 	timeout, url := callTimeout, at.url
+	if !r.rehearsed.Load() {
+		timeout = rehearsalTimeout
+	}
 	hangUp := r.hangingUp.Load() && rand.N(4) == 0
 	if hangUp {
 		timeout = rand.N(10 * time.Millisecond)
