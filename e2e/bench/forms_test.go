@@ -23,9 +23,9 @@ const (
 
 var plain = form{name: "plain", path: "/mcp", body: `{` + toolsCall + `,"params":{` + invoke + `}}`}
 
-// BenchmarkForms is BenchmarkCalls for each form of a call.
+// BenchmarkForms reports the calls a second of each form, as a share of the plain one's.
 func BenchmarkForms(b *testing.B) {
-	for _, form := range []form{
+	forms := []form{
 		plain,
 		{name: "own-tool", path: "/mcp/tools", body: `{` + toolsCall + `,"params":{"name":"add","arguments":` + input + `}}`},
 		{
@@ -34,15 +34,20 @@ func BenchmarkForms(b *testing.B) {
 		},
 		{name: "v2", path: "/mcp/v2", body: `{` + toolsCall + `,"params":{"name":"add","arguments":` + input + `}}`},
 		{name: "through-the-sdk", path: "/mcp", body: `{"unknown":1,` + plain.body[1:]},
-	} {
-		b.Run(form.name, func(b *testing.B) {
-			g, _ := serve(b, rig.Binary(b), tenants, nil)
-			f := newFleet(b, pageCount, g)
-			f.form = form
-			// A host lists the tools before it calls one, which has /mcp/v2 describe the page.
-			each(pageCount, callerCount, func(i int) { f.call(g.URL, f.members[i]) })
-			b.ReportMetric(float64(len(f.load(callerCount, loadTime, g)))/loadTime.Seconds(), "calls/s")
+	}
+	for _, layout := range layouts {
+		b.Run(layout, func(b *testing.B) {
+			var fleets []*fleet
+			for _, form := range forms {
+				f := entrant(b, rig.Binary(b), layout, pageCount)
+				f.form, fleets = form, append(fleets, f)
+				// A host lists the tools before it calls one, which has /mcp/v2 describe the page.
+				each(pageCount, callerCount, func(i int) { f.call(f.members[i].session.URL, f.members[i]) })
+			}
 			b.ReportMetric(0, "ns/op")
+			for i, ratio := range inTurns(fleets, callerCount, rate) {
+				b.ReportMetric(ratio, forms[i+1].name)
+			}
 		})
 	}
 }
