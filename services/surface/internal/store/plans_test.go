@@ -2,9 +2,11 @@ package store
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/database/databasetest"
 )
 
@@ -41,4 +43,15 @@ func TestTheChoresDoNotReadTheInvokesThatHaveEndedSinceTheLastVacuum(t *testing.
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
+}
+
+func TestManyDeliveriesAreNotComparedWithEachOther(t *testing.T) {
+	t.Parallel()
+	check(t, withRows(t, databasetest.Postgres(t)).WriteByKey(t.Context(), func(tx *database.Tx) error {
+		steps, err := database.Strings(tx.Query(`EXPLAIN `+forgetDelivered, []string{"a", "b"}, []string{"c", "d"}, "replica"))
+		if plan := strings.Join(steps, "\n"); !strings.Contains(plan, "hashed SubPlan") || !strings.Contains(plan, "Index Cond: (digest") {
+			t.Error(plan)
+		}
+		return err
+	}))
 }

@@ -35,6 +35,9 @@ func (s *Store) beginning(writes []Write) database.Rows {
 	return database.Rows{Set: beginWrite, Values: arguments(writes, func(w Write) []any { return []any{w.RequestID, w.Digest, w.SessionID, s.replica} })}
 }
 
+// With IS TRUE, PostgreSQL hashes the ids. It would otherwise search their list for each row.
+const forgetDelivered = `DELETE FROM unanswered WHERE digest {in $1} AND (request_id IN (SELECT value FROM {list $2})) IS TRUE AND holder = $3`
+
 // noteDeliveries touches only this replica's rows, so it waits for no other's commit.
 func (s *Store) noteDeliveries(tx *database.Tx, deliveries []Delivery) error {
 	var digests, ids []string
@@ -48,7 +51,7 @@ func (s *Store) noteDeliveries(tx *database.Tx, deliveries []Delivery) error {
 	}
 	_, err := tx.ExecEach(`UPDATE unanswered SET lost = TRUE, noted_at = {now} WHERE digest = $1 AND request_id = $2 AND holder = $3`, lost)
 	if err == nil && ids != nil {
-		_, err = tx.Exec(`DELETE FROM unanswered WHERE digest {in $1} AND request_id {in $2} AND holder = $3`, digests, ids, s.replica)
+		_, err = tx.Exec(forgetDelivered, digests, ids, s.replica)
 	}
 	return err
 }
