@@ -21,7 +21,17 @@ const (
 		`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
 )
 
-var plain = form{name: "plain", path: "/mcp", body: `{` + toolsCall + `,"params":{` + invoke + `}}`}
+var (
+	plain = form{name: "plain", path: "/mcp", body: `{` + toolsCall + `,"params":{` + invoke + `}}`}
+	v2    = form{name: "v2", path: "/mcp/v2", body: `{` + toolsCall + `,"params":{"name":"add","arguments":` + input + `}}`}
+)
+
+// using calls each page once in its new form. A host lists the tools before it calls one, which has /mcp/v2 describe the page.
+func (f *fleet) using(form form) *fleet {
+	f.form = form
+	each(len(f.members), callerCount, func(i int) { f.call(f.members[i].session.URL, f.members[i]) })
+	return f
+}
 
 // BenchmarkForms reports the calls a second of each form, as a share of the plain one's.
 func BenchmarkForms(b *testing.B) {
@@ -32,17 +42,14 @@ func BenchmarkForms(b *testing.B) {
 			name: "2026-07-28", path: "/mcp", body: `{` + toolsCall + `,"params":{` + meta + `,` + invoke + `}}`,
 			header: http.Header{"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {"pling_surface_invoke"}},
 		},
-		{name: "v2", path: "/mcp/v2", body: `{` + toolsCall + `,"params":{"name":"add","arguments":` + input + `}}`},
+		v2,
 		{name: "through-the-sdk", path: "/mcp", body: `{"unknown":1,` + plain.body[1:]},
 	}
 	for _, layout := range layouts {
 		b.Run(layout, func(b *testing.B) {
 			var fleets []*fleet
 			for _, form := range forms {
-				f := entrant(b, rig.Binary(b), layout, pageCount)
-				f.form, fleets = form, append(fleets, f)
-				// A host lists the tools before it calls one, which has /mcp/v2 describe the page.
-				each(pageCount, callerCount, func(i int) { f.call(f.members[i].session.URL, f.members[i]) })
+				fleets = append(fleets, entrant(b, rig.Binary(b), layout, pageCount).using(form))
 			}
 			b.ReportMetric(0, "ns/op")
 			for i, ratio := range inTurns(fleets, callerCount, rate) {

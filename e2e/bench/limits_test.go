@@ -29,9 +29,17 @@ func unsynced(t testing.TB) rig.Sources {
 	return edited
 }
 
+// unasked sends the note of a write at /mcp/v2 with its reservation, as on SQLite, and so misses a twin at another replica.
+func unasked(t testing.TB) rig.Sources {
+	edited := rig.Sources{}
+	edited.Replace(t, "services/surface/internal/store/digests.go", "if s.db.Shared() {", "if false {")
+	return edited
+}
+
 func TestTheEditsOfBenchmarkLimitsStillApply(t *testing.T) {
 	unstored(t)
 	unsynced(t)
+	unasked(t)
 }
 
 // BenchmarkLimits shows what any speeding up of a part could gain at most, with builds that leave the part out and so break the guarantees.
@@ -48,6 +56,16 @@ func BenchmarkLimits(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(ratios[0], "whole")
 		b.ReportMetric(ratios[1], "unsynced")
+	})
+	b.Run("v2", func(b *testing.B) {
+		fleets := []*fleet{entrant(b, rig.Binary(b), "replica", pageCount)}
+		for _, binary := range []string{rig.Binary(b), unasked(b).Build(b)} {
+			fleets = append(fleets, entrant(b, binary, "replica", pageCount).using(v2))
+		}
+		ratios := inTurns(fleets, callerCount, rate)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(ratios[0], "whole")
+		b.ReportMetric(ratios[1], "unasked")
 	})
 	for _, layout := range layouts {
 		b.Run(layout, func(b *testing.B) {
