@@ -23,7 +23,7 @@ const (
 	callTimeout = 3 * time.Second
 	// rehearsalTimeout applies before the first fault, so that a call of several steps can succeed on a busy machine too.
 	rehearsalTimeout = 15 * time.Second
-	backOff     = 40 * time.Millisecond
+	backOff          = 40 * time.Millisecond
 )
 
 // door is one process as its clients see it.
