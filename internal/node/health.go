@@ -53,14 +53,23 @@ func (n *Node) unready(ctx context.Context) *fault.Error {
 			return errUnavailable.New("The %s service cannot write. %s", env.Service, database.Troubles[trouble])
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
+	why, err := n.pings.Do(ctx, struct{}{})
+	if err != nil {
+		return errUnavailable.New("The gateway cannot reach its database.")
+	}
+	return why
+}
+
+// ping answers all the probes that wait. They need no key and take no turn, so together they get one connection.
+func (n *Node) ping(ctx context.Context, probes []struct{}) ([]*fault.Error, error) {
+	var why *fault.Error
 	for _, env := range n.envs {
 		if env.DB.Ping(ctx) != nil {
-			return errUnavailable.New("The %s service cannot reach its database.", env.Service)
+			why = errUnavailable.New("The %s service cannot reach its database.", env.Service)
+			break
 		}
 	}
-	return nil
+	return slices.Repeat([]*fault.Error{why}, len(probes)), nil
 }
 
 // observeDatabase reports each of the troubles, so that every series exists before it is needed.

@@ -27,8 +27,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// contestedLobby has seen two tenants, and knows the token "known".
-func contestedLobby(t *testing.T, limit int64) *lobby {
+// contestedNode has seen two tenants, and knows the token "known".
+func contestedNode(t *testing.T) *Node {
 	t.Helper()
 	tenants := new(directory.Directory)
 	tenants.Settings.Store(&config.Settings{})
@@ -39,9 +39,14 @@ func contestedLobby(t *testing.T, limit int64) *lobby {
 		fair.Proven(ctx, "known", tenant)
 		check(t, fair.Wait(ctx, fair.Agents))
 	}
+	return n
+}
+
+func contestedLobby(t *testing.T, limit int64) *lobby {
+	t.Helper()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	check(t, err)
-	l := n.newLobby(context.Background(), &cappedListener{TCPListener: listener, connectionBounds: connectionBounds{limit: limit}})
+	l := contestedNode(t).newLobby(context.Background(), &cappedListener{TCPListener: listener, connectionBounds: connectionBounds{limit: limit}})
 	t.Cleanup(func() { _ = l.Close() })
 	return l
 }

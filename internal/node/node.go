@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,11 +22,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/postern/postern/internal/batch"
 	"github.com/postern/postern/internal/bus"
 	"github.com/postern/postern/internal/config"
 	"github.com/postern/postern/internal/database"
 	"github.com/postern/postern/internal/directory"
 	"github.com/postern/postern/internal/fair"
+	"github.com/postern/postern/internal/fault"
 	"github.com/postern/postern/internal/keys"
 	"github.com/postern/postern/internal/platform"
 	"github.com/postern/postern/internal/telemetry"
@@ -51,6 +54,7 @@ type Node struct {
 	doors    []*door
 	gate     *fair.Gate
 	turns    turnMetrics
+	pings    *batch.Batcher[struct{}, *fault.Error]
 	envs     []platform.Env
 	drainers []platform.Drainer
 	draining chan struct{}
@@ -94,6 +98,7 @@ var errInterrupted = errors.New("an outage of PostgreSQL interrupted the start")
 
 func tryStart(ctx context.Context, c Config) (*Node, error) {
 	n := &Node{config: c, gate: fair.NewGate(), draining: make(chan struct{})}
+	n.pings = batch.New(math.MaxInt, probeTimeout, n.ping)
 	n.config.Log, n.flushLog = telemetry.Bounded(c.Log)
 	file := c.Settings
 	if file == nil {

@@ -6,7 +6,9 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/postern/postern/internal/database"
 )
@@ -15,6 +17,8 @@ import (
 type Proxy struct {
 	// Config reaches the database through the proxy.
 	Config database.Config
+	// Sends counts the pieces that clients have sent, and Delay is how many nanoseconds each is held.
+	Sends, Delay atomic.Int64
 
 	mu   sync.Mutex
 	up   context.Context
@@ -78,7 +82,7 @@ func (p *Proxy) relay(client net.Conn, target string) {
 	defer context.AfterFunc(up, func() { _ = server.Close() })()
 	var sending sync.WaitGroup
 	sending.Go(func() {
-		_, _ = io.Copy(gate{up, server}, client)
+		_, _ = io.Copy(gate{p, up, server}, client)
 		_ = server.Close()
 	})
 	_, _ = io.Copy(client, server)
@@ -88,11 +92,14 @@ func (p *Proxy) relay(client net.Conn, target string) {
 
 // gate lets nothing pass once Cut has returned, even before the connection is closed.
 type gate struct {
-	up context.Context
+	proxy *Proxy
+	up    context.Context
 	io.Writer
 }
 
 func (g gate) Write(data []byte) (int, error) {
+	g.proxy.Sends.Add(1)
+	time.Sleep(time.Duration(g.proxy.Delay.Load()))
 	if err := g.up.Err(); err != nil {
 		return 0, err
 	}
