@@ -74,7 +74,7 @@ func (s *Store) Purge(ctx context.Context, keepSessions, keepInvokes time.Durati
 		purge(ctx, keepRevokedUsers, `DELETE FROM revoked_users WHERE revoked_at <= $1 AND (tenant_id, user_id) IN
 			(SELECT tenant_id, user_id FROM revoked_users WHERE revoked_at <= $1 AND revoking IS NULL ORDER BY revoked_at LIMIT $2 {skip})`),
 		purge(ctx, keepRevokedUsers, `DELETE FROM erased_sessions WHERE id IN (SELECT id FROM erased_sessions WHERE erased_at <= $1 ORDER BY erased_at LIMIT $2 {skip})`),
-		purge(ctx, keepRevokedUsers, `DELETE FROM erasures WHERE finished_at > 0 AND digest IN (SELECT digest FROM erasures WHERE finished_at > 0 AND finished_at <= $1 AND tokens_up_to <= $1 LIMIT $2 {skip})`),
+		purge(ctx, keepRevokedUsers, `DELETE FROM erasures WHERE finished_at > 0 AND digest IN (SELECT digest FROM erasures WHERE finished_at > 0 AND finished_at <= $1 AND tokens_up_to <= $1 ORDER BY finished_at LIMIT $2 {skip})`),
 		// The id finds the rows. The time decides, since an id has the clock of the replica that made it.
 		purge(ctx, keepInvokes, `DELETE FROM invokes WHERE call_id IN (SELECT call_id FROM invokes WHERE call_id < $3 AND started_at < $1 AND outcome <> '' ORDER BY call_id LIMIT $2 {skip})`,
 			token.FirstID(CallPrefix, time.UnixMilli(now).Add(-keepInvokes))))
