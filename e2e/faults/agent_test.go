@@ -152,6 +152,9 @@ func (g *agent) oldID(next int) string { return strconv.Itoa(1+g.random.IntN(g.u
 // step does one thing that an agent or its page might, and reports whether the token is still good.
 func (g *agent) step(keepToken bool) bool {
 	with := g.token
+	if coming := g.doomed.Swap(nil); coming != nil {
+		g.sendAcross(coming)
+	}
 	switch dice := g.random.IntN(100); {
 	case dice >= 50 && !g.rehearsed.Load() && g.rehearse():
 	case dice == 23, g.moving.Load():
@@ -236,7 +239,21 @@ func (g *agent) invokeEverywhere(with *token) {
 func (g *agent) rotate() bool {
 	old := g.token
 	old.doubted.Store(true)
-	answer := g.do(request{op: "rotate agent", service: "surface", path: "/v1/agent-sessions/rotate", bearer: old.secret})
+	var answer reply
+	var answered atomic.Bool
+	tasks := []func(){func() {
+		defer answered.Store(true)
+		answer = g.do(request{op: "rotate agent", service: "surface", path: "/v1/agent-sessions/rotate", bearer: old.secret})
+	}}
+	// A ping costs little but the token's check. So a replica is likely to ask for the token between its recall and the commit.
+	for _, at := range g.system.doors["surface"] {
+		tasks = append(tasks, func() {
+			for pings := 0; pings < 30 && !answered.Load(); pings++ {
+				g.do(request{op: "ping, rotating", at: at, path: "/mcp", bearer: old.secret, opaque: true, body: `{"jsonrpc":"2.0","id":1,"method":"ping"}`})
+			}
+		})
+	}
+	together(tasks...)
 	if !answer.ok() {
 		return false
 	}

@@ -72,8 +72,8 @@ type reply struct {
 	header       http.Header
 	raw          []byte
 	began, ended int64
-	// unsent means that no connection was made.
-	unsent bool
+	// unsent means that no connection was made. broken means that one straight to the process ended with no answer, while its caller waited.
+	unsent, broken bool
 	// views are what it says of each invoke that the request was about.
 	views []view
 
@@ -126,6 +126,7 @@ func (r *round) do(q request) reply {
 	err := r.exchange(ctx, url, q, &answer)
 	if answer.ended = r.now(); err != nil {
 		failure, ok := errors.AsType[*net.OpError](err)
+		answer.broken = answer.status == 0 && url == at.url && ctx.Err() == nil
 		answer.status, answer.raw, answer.unsent = 0, []byte(err.Error()), ok && failure.Op == "dial"
 	}
 	if r.tally.add(q.op, answer); !answer.definite() && !hangUp && q.hangUp == nil {

@@ -33,7 +33,7 @@ func (r *round) deck(random *rand.Rand) []fault {
 	s := r.system
 	oneOf := func(ids []string) string { return ids[random.IntN(len(ids))] }
 	kill := func(what, id string) fault {
-		return fault{kind: "kill " + what, target: id, start: func() { s.Kill(id) }, end: func() { s.Launch(id) }}
+		return fault{kind: "kill " + what, target: id, start: func() { r.kill(id) }, end: func() { s.Launch(id) }}
 	}
 	pause := func(what, id string) fault {
 		return fault{kind: "pause " + what, target: id, start: func() { s.Pause(id) }, end: func() { s.Continue(id) }}
@@ -60,7 +60,7 @@ func (r *round) deck(random *rand.Rand) []fault {
 		if p := s.disk.power; p != nil {
 			deck = append(deck, fault{
 				kind: powerCut, target: front.id, also: []string{"disk"},
-				start: func() { s.Kill(front.id); s.disk.must(p.cut()) }, end: func() { s.disk.must(p.restore()); s.Launch(front.id) },
+				start: func() { r.kill(front.id); s.disk.must(p.cut()) }, end: func() { s.disk.must(p.restore()); s.Launch(front.id) },
 			})
 		}
 		lasting = []fault{pause("postern", front.id)}

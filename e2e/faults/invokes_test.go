@@ -32,6 +32,8 @@ type attempt struct {
 	sendings, runs int8
 	unnamed        bool
 	reached        bool
+	// lost means that the gateway cannot have written its answer, so that it may not run again if it is sent again.
+	lost bool
 	// approved is set before the person says yes, and reviewed before a reviewer does.
 	approved, reviewed bool
 }
@@ -79,6 +81,9 @@ func (p *page) arrived(s *socket, f frame) *attempt {
 		return nil
 	}
 	u := a.agent.ids[f.Request.ID]
+	if a.lost && a.id != f.Request.ID {
+		p.found.add(once, "%s reached the page again as %s, though its answer had been lost", a, f.Request.ID)
+	}
 	if a.unnamed {
 		a.id, u.sent = f.Request.ID, u.sent+1
 	}

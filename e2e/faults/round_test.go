@@ -33,6 +33,8 @@ type round struct {
 	sockets       sync.WaitGroup
 	// hangingUp is set while clients drop their connections in mid-call, and moving while pages keep opening new sockets.
 	hangingUp, moving atomic.Bool
+	// doomed is set for a moment before a crash. One agent takes it.
+	doomed atomic.Pointer[crash]
 	// Until rehearsed is set, agents seek out the scenes that have yet to succeed. rehearsing has those that are being played.
 	rehearsed  atomic.Bool
 	rehearsing sync.Map

@@ -11,6 +11,10 @@ var shortcutGuards = []guard{
 		file: "services/delegation/internal/authority/loans.go", old: "a.confirms(ctx, address, sessions)", new: "a.confirms(ctx, address, nil)",
 	},
 	{
+		name: "the refusal to lend a token that is being changed", shape: "cluster", faults: "drop", breaks: credentials,
+		file: "services/delegation/internal/store/migrations/0006_loans.postgres.sql", old: "LIMIT 1 FOR SHARE SKIP LOCKED", new: "LIMIT 1",
+	},
+	{
 		name: "the wait for a replica that misses a recall", shape: "cluster", faults: "link to nats|has no NATS", breaks: credentials,
 		file: "services/delegation/internal/store/migrations/0006_loans.postgres.sql", old: "last_end + 1 - {now}", new: "0",
 	},
@@ -25,6 +29,10 @@ var shortcutGuards = []guard{
 	{
 		name: "the reading of the redo log after a crash", shape: "single", faults: "kill", breaks: audited,
 		file: "internal/database/ahead.go", old: "return e.redo(log)", new: "return e.redo(log[:0])",
+	},
+	{
+		name: "the reading of unanswered writes after a crash", shape: "single", faults: "kill", breaks: once,
+		file: "services/surface/internal/store/unanswered.go", old: "range left {", new: "range left[:0] {",
 	},
 	{
 		name: "the rows that a set statement made", shape: "cluster", faults: "drop", breaks: once,
