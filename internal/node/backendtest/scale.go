@@ -15,7 +15,7 @@ type Scale struct {
 	Fill []string
 	Row  func(i int) []any
 	// Call makes the call for row i, on the node at url.
-	Call func(b *testing.B, url string, i int)
+	Call func(b testing.TB, url string, i int)
 }
 
 // Run makes the same calls on 10,000 rows and on 1,000,000, turn by turn so that other load weighs on both alike.
@@ -47,12 +47,17 @@ func (s Scale) Run(b *testing.B) {
 	}
 }
 
-func (s Scale) start(b *testing.B, config database.Config, size int) string {
+// Try makes the call once on each database, so that a migration cannot break the benchmark unseen.
+func (s Scale) Try(t *testing.T) {
+	databasetest.Each(t, func(t *testing.T, config database.Config) { s.Call(t, s.start(t, config, 1), 0) })
+}
+
+func (s Scale) start(b testing.TB, config database.Config, size int) string {
 	const rowsPerCommit = 2000
 	nodetest.Start(b, nodetest.Config(b, config, s.Service)).Stop() // makes the tables
 	db := Must(database.Open(b.Context(), config, s.Service))(b)
 	for first := 0; first < size; first += rowsPerCommit {
-		rows := make([][]any, rowsPerCommit)
+		rows := make([][]any, min(rowsPerCommit, size-first))
 		for i := range rows {
 			rows[i] = s.Row(first + i)
 		}
