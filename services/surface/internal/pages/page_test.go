@@ -48,7 +48,6 @@ func TestACallIsNotSentToAPageWhoseCloseWaitsForItsTurn(t *testing.T) {
 	}
 }
 
-// A page that is told 1008 would not come back.
 func TestAPageWhoseTenantHasAFullQueueIsToldToTryAgain(t *testing.T) {
 	env, config := platformtest.Env(t, bustest.Start(t, "").Addr), databasetest.Postgres(t)
 	config.Connections = 2 // of which one tenant gets one
